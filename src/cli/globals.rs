@@ -1,0 +1,47 @@
+//! The flags that every command takes.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use callgrove::{Error, Interrupt};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Where recordings are kept [default: .callgrove in the project's root]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub store: Option<PathBuf>,
+    /// Tests or threads at a time [default: the number of CPUs]
+    #[arg(short, long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Seed for every random choice
+    #[arg(long, global = true, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Globals {
+    /// Applies the flags that hold for the whole process.
+    pub fn apply(&self) -> anyhow::Result<()> {
+        if let Some(directory) = &self.directory {
+            std::env::set_current_dir(directory).map_err(Error::io(directory))?;
+        }
+        if let Some(jobs) = self.jobs {
+            rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global()?;
+        }
+        Ok(())
+    }
+}
+
+/// From now on Ctrl-C, SIGTERM and SIGHUP raise the returned flag; a second one ends the program. Call once.
+pub fn catch_interrupt() -> anyhow::Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    let flag = interrupt.clone();
+    ctrlc::set_handler(move || if flag.is_raised() { std::process::exit(130) } else { flag.raise() })?;
+    Ok(interrupt)
+}

@@ -1,0 +1,54 @@
+//! The command line: arguments in, text and exit codes out. No logic.
+
+mod globals;
+mod output;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use globals::Globals;
+
+/// Record each test's call tree, then select, reduce and prioritize the suite.
+#[derive(Parser)]
+#[command(name = "callgrove", version, after_help = "Start with:\n  callgrove record && callgrove prioritize")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command that did its job ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Success,
+    /// A test failed, or something was found that should fail a CI job.
+    Failure,
+}
+
+fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
+    globals.apply()?;
+    match command {}
+}
+
+pub fn main() -> ExitCode {
+    match dispatch(Cli::parse()) {
+        Ok(Verdict::Success) => ExitCode::SUCCESS,
+        Ok(Verdict::Failure) => ExitCode::from(1),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error(format_args!("{error:#}"));
+            ExitCode::from(if matches!(error.downcast_ref(), Some(callgrove::Error::Build(_))) { 3 } else { 2 })
+        }
+    }
+}
+
+/// A reader such as `head` has seen enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,47 @@
+//! Where results, progress and warnings go.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use callgrove::Error;
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Runs `write` on the file, or on standard output if there is none.
+pub fn write_to(file: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let buffered = |sink: &mut dyn Write| {
+        let mut sink = BufWriter::new(sink);
+        write(&mut sink).and_then(|()| sink.flush())
+    };
+    match file {
+        Some(path) => Ok(File::create(path).and_then(|mut file| buffered(&mut file)).map_err(Error::io(path))?),
+        None => Ok(buffered(&mut io::stdout().lock())?),
+    }
+}
+
+/// Prints the result as one JSON object.
+pub fn json(result: &impl Serialize) -> anyhow::Result<()> {
+    write_to(None, |out| {
+        serde_json::to_writer(&mut *out, result)?;
+        writeln!(out)
+    })
+}
+
+/// Prints a line on standard error. A closed pipe there is no reason to stop.
+pub fn note(message: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{message}");
+}
+
+pub fn warning(message: impl Display) {
+    note(format_args!("{WARN}warning:{WARN:#} {message}"));
+}
+
+pub fn error(message: impl Display) {
+    note(format_args!("{BAD}error:{BAD:#} {message}"));
+}

@@ -1,0 +1,3 @@
+//! The integration tests, in one binary for link time.
+
+mod common;
