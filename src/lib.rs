@@ -1,6 +1,7 @@
 //! Record each test's call tree, then select, reduce and prioritize the suite.
 
 mod error;
+pub mod format;
 mod interrupt;
 pub mod tree;
 

@@ -2,6 +2,7 @@
 
 mod call_tree;
 mod forest;
+mod subset;
 
-pub use call_tree::{CallTree, NodeId, TreeBuilder};
+pub use call_tree::{CallTree, NodeId, TreeBuilder, Visit};
 pub use forest::{Forest, Frame, FrameId, Outcome, SourceLine, TestTree};
