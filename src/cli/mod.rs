@@ -1,7 +1,14 @@
 //! The command line: arguments in, text and exit codes out. No logic.
 
 mod globals;
+mod input;
+mod matrix;
+mod order_output;
 mod output;
+mod prioritize;
+mod reduce;
+mod score;
+mod search;
 
 use std::io;
 use std::process::ExitCode;
@@ -21,7 +28,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Matrix(matrix::Args),
+    Reduce(reduce::Args),
+    Prioritize(prioritize::Args),
+    Score(score::Args),
+}
 
 /// How a command that did its job ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +45,12 @@ enum Verdict {
 
 fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
     globals.apply()?;
-    match command {}
+    match command {
+        Command::Matrix(args) => matrix::run(args, &globals),
+        Command::Reduce(args) => reduce::run(args, &globals),
+        Command::Prioritize(args) => prioritize::run(args, &globals),
+        Command::Score(args) => score::run(args, &globals),
+    }
 }
 
 pub fn main() -> ExitCode {

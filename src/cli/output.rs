@@ -45,3 +45,8 @@ pub fn warning(message: impl Display) {
 pub fn error(message: impl Display) {
     note(format_args!("{BAD}error:{BAD:#} {message}"));
 }
+
+/// A number and a noun, such as `1 test` or `2 tests`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,103 @@
+//! The formats that hold only numbers: `lists`, and OR-Library's `orlib` and `rail`.
+//!
+//! Nothing is allocated on a header's word, so a false one costs no more than the file's size.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::scanner::Scanner;
+use super::{from_coverers, numbered_tests};
+use crate::Result;
+use crate::format::text;
+use crate::matrix::{Lists, Matrix};
+
+pub fn read_lists(path: &Path) -> Result<Matrix> {
+    let text = text::read(path)?;
+    let mut scanner = Scanner::new(path, &text);
+    let (mut covers, mut ids) = (Lists::default(), Vec::new());
+    while !scanner.is_at_end() {
+        while scanner.line_has_more() {
+            ids.push(scanner.integer("a requirement's id")?);
+        }
+        covers.push_set(&mut ids);
+    }
+    Ok(Matrix::numbered(numbered_tests(vec![1.0; covers.len()]), covers))
+}
+
+pub fn read_orlib(path: &Path) -> Result<Matrix> {
+    let text = text::read(path)?;
+    let mut scanner = Scanner::new(path, &text);
+    let (requirements, tests) = header(&mut scanner)?;
+    let costs = (0..tests).map(|_| scanner.cost()).collect::<Result<Vec<_>>>()?;
+    let (mut coverers, mut ids) = (Lists::default(), Vec::new());
+    for _ in 0..requirements {
+        counted_list(&mut scanner, "a test's number", tests, &mut ids)?;
+        coverers.push_set(&mut ids);
+    }
+    end(&mut scanner)?;
+    coverers.items_mut().iter_mut().for_each(|test| *test -= 1);
+    Ok(from_coverers(numbered_tests(costs), &coverers))
+}
+
+pub fn read_rail(path: &Path) -> Result<Matrix> {
+    let text = text::read(path)?;
+    let mut scanner = Scanner::new(path, &text);
+    let (requirements, tests) = header(&mut scanner)?;
+    let (mut costs, mut covers, mut ids) = (Vec::new(), Lists::default(), Vec::new());
+    for _ in 0..tests {
+        costs.push(scanner.cost()?);
+        counted_list(&mut scanner, "a requirement's number", requirements, &mut ids)?;
+        covers.push_set(&mut ids);
+    }
+    end(&mut scanner)?;
+    Ok(Matrix::numbered(numbered_tests(costs), covers))
+}
+
+fn header(scanner: &mut Scanner) -> Result<(u32, u32)> {
+    scanner.skip_titles();
+    Ok((scanner.integer("the number of requirements")?, scanner.integer("the number of tests")?))
+}
+
+/// Reads a length, and then that many numbers from 1 to `most`.
+fn counted_list(scanner: &mut Scanner, what: &str, most: u32, ids: &mut Vec<u32>) -> Result<()> {
+    for _ in 0..scanner.integer("the length of a list")? {
+        let id = scanner.integer(what)?;
+        if id == 0 || id > most {
+            return Err(scanner.error(format!("{what} is {id}, but the header allows 1 to {most}")));
+        }
+        ids.push(id);
+    }
+    Ok(())
+}
+
+fn end(scanner: &mut Scanner) -> Result<()> {
+    if scanner.has_more() {
+        return Err(scanner.error("the file goes on past what its header promises; is --format right?"));
+    }
+    Ok(())
+}
+
+pub fn write_lists(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    matrix.rows().iter().try_for_each(|covers| write_line(String::new(), covers, out))
+}
+
+pub fn write_orlib(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{} {}", matrix.requirement_count(), matrix.tests().len())?;
+    matrix.tests().iter().try_for_each(|test| writeln!(out, "{}", test.cost))?;
+    let coverers = matrix.rows().transposed(matrix.requirement_count());
+    coverers.iter().try_for_each(|tests| write_line(tests.len().to_string(), tests, out))
+}
+
+pub fn write_rail(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{} {}", matrix.requirement_count(), matrix.tests().len())?;
+    let mut rows = matrix.tests().iter().zip(matrix.rows().iter());
+    rows.try_for_each(|(test, covers)| write_line(format!("{} {}", test.cost, covers.len()), covers, out))
+}
+
+/// Writes the start of a line and then some ids, counted from 1.
+fn write_line(start: String, ids: &[u32], out: &mut dyn Write) -> io::Result<()> {
+    let mut line = start.into_bytes();
+    ids.iter().try_for_each(|id| write!(line, " {}", id + 1))?;
+    line.push(b'\n');
+    out.write_all(line.strip_prefix(b" ").unwrap_or(&line))
+}

@@ -1,0 +1,111 @@
+//! `test,requirement[,cost]`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::Result;
+use crate::format::columns::{self, COST, REQUIREMENT, TEST};
+use crate::format::table::{Row, Table, as_text};
+use crate::format::weights;
+use crate::matrix::{Matrix, MatrixBuilder};
+
+/// What joins the words of a label in one cell.
+const LABEL_JOINT: &str = " > ";
+
+/// Where each field is.
+struct Layout {
+    test: usize,
+    requirement: usize,
+    cost: Option<usize>,
+    width: usize,
+}
+
+impl Layout {
+    fn named(header: Row) -> Option<Self> {
+        let (test, requirement) = (columns::find(header, TEST)?, columns::find(header, REQUIREMENT)?);
+        let third = (test.max(requirement) == 1 && header.width() <= 3).then_some(2);
+        Some(Self { test, requirement, cost: columns::find(header, COST).or(third), width: header.width().max(3) })
+    }
+}
+
+pub fn read(path: &Path) -> Result<Matrix> {
+    let table = Table::read(path)?;
+    let mut rows = table.below_titles(|row| Layout::named(row).is_some());
+    let (first, mut layout) = (rows.clone().next(), Layout { test: 0, requirement: 1, cost: Some(2), width: 3 });
+    if let Some(named) = first.and_then(Layout::named) {
+        layout = named;
+        rows.next();
+    } else if let Some(first) = first {
+        if first.width() < 2 || first.width() > 3 {
+            return Err(first.error("expected the header `test,requirement[,cost]`; for another layout give --format"));
+        }
+        if !is_data(first, rows.clone().skip(1)) {
+            rows.next();
+        }
+    }
+
+    let mut builder = MatrixBuilder::default();
+    let mut tests: IndexMap<&str, (Option<f64>, Vec<u32>, Row), FxBuildHasher> = IndexMap::default();
+    for row in rows {
+        let (name, requirement) = (row.cell(layout.test), row.cell(layout.requirement));
+        if row.width() > layout.width {
+            return Err(row.error("this row has too many cells; quote any cell that holds the separator"));
+        }
+        if name.is_empty() {
+            return Err(row.error("this row names no test"));
+        }
+        // Files that were joined end to end repeat their header.
+        if first.is_some_and(|header| header.cells().eq(row.cells()) && Layout::named(header).is_some()) {
+            continue;
+        }
+        let (cost, covers, _) = tests.entry(name).or_insert((None, Vec::new(), row));
+        if let Some(column) = layout.cost.filter(|&column| !row.cell(column).is_empty()) {
+            let given = weights::cell(row, column, "cost")?;
+            if let Some(earlier) = cost.replace(given).filter(|&earlier| earlier != given) {
+                return Err(row.error(format!("test `{name}` costs {given} here and {earlier} above")));
+            }
+        }
+        if !requirement.is_empty() {
+            covers.push(builder.requirement(requirement.split(LABEL_JOINT)));
+        }
+    }
+    let has_costs = tests.values().any(|(cost, ..)| cost.is_some());
+    for (name, (cost, covers, row)) in tests {
+        if has_costs && cost.is_none() {
+            return Err(row.error(format!("test `{name}` has no cost, though others do")));
+        }
+        builder.test(name, cost.unwrap_or(1.0), covers, &[]);
+    }
+    builder.finish()
+}
+
+/// Whether a first row with no known column name is a pair, so that a missing header loses no test.
+fn is_data<'a>(first: Row, mut rest: impl Iterator<Item = Row<'a>>) -> bool {
+    let has_known_name = [TEST, REQUIREMENT, COST].iter().any(|names| columns::find(first, names).is_some());
+    let has_digit = first.cells().any(|cell| cell.contains(|letter: char| letter.is_ascii_digit()));
+    (has_digit && !has_known_name) || rest.any(|row| row.cell(0) == first.cell(0) || row.cell(1) == first.cell(1))
+}
+
+pub fn write(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    let mut write = |cells: [&str; 3]| {
+        writer.write_record(cells).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        })
+    };
+    write(["test", "requirement", "cost"])?;
+    for (index, test) in matrix.tests().iter().enumerate() {
+        let (name, cost) = (as_text(&test.name), test.cost.to_string());
+        if matrix.covers(index).is_empty() {
+            write([&name, "", &cost])?;
+        }
+        for &requirement in matrix.covers(index) {
+            write([&name, &as_text(&matrix.label(requirement).join(LABEL_JOINT)), &cost])?;
+        }
+    }
+    writer.flush()
+}

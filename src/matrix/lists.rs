@@ -1,0 +1,91 @@
+//! Many lists of ids in one allocation.
+
+use std::ops::{Index, Range};
+
+/// A list of ids for each of `0..len()`: a sparse matrix in compressed rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Lists {
+    /// List `i` is `items[bounds[i]..bounds[i + 1]]`.
+    bounds: Vec<usize>,
+    items: Vec<u32>,
+}
+
+impl Default for Lists {
+    fn default() -> Self {
+        Self { bounds: vec![0], items: Vec::new() }
+    }
+}
+
+impl Lists {
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// Every list's ids, end to end.
+    pub fn items(&self) -> &[u32] {
+        &self.items
+    }
+
+    pub fn items_mut(&mut self) -> &mut [u32] {
+        &mut self.items
+    }
+
+    /// Where a list lies in [`items`](Self::items).
+    #[inline]
+    pub fn span(&self, index: usize) -> Range<usize> {
+        self.bounds[index]..self.bounds[index + 1]
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> + Clone {
+        self.bounds.windows(2).map(|bounds| &self.items[bounds[0]..bounds[1]])
+    }
+
+    pub fn push(&mut self, list: impl IntoIterator<Item = u32>) {
+        self.items.extend(list);
+        self.bounds.push(self.items.len());
+    }
+
+    /// Adds a list, sorted and without repeats. `list` is left empty, for reuse.
+    pub fn push_set(&mut self, list: &mut Vec<u32>) {
+        if !list.is_sorted_by(|a, b| a < b) {
+            list.sort_unstable();
+            list.dedup();
+        }
+        self.items.append(list);
+        self.bounds.push(self.items.len());
+    }
+
+    /// For each id below `width`, the lists that hold it, in order.
+    pub fn transposed(&self, width: usize) -> Self {
+        let mut bounds = vec![0; width + 2];
+        self.items.iter().for_each(|&id| bounds[id as usize + 2] += 1);
+        (2..bounds.len()).for_each(|id| bounds[id] += bounds[id - 1]);
+        let mut items = vec![0; self.items.len()];
+        for (index, list) in self.iter().enumerate() {
+            for &id in list {
+                let next = &mut bounds[id as usize + 1];
+                items[*next] = index as u32;
+                *next += 1;
+            }
+        }
+        bounds.pop();
+        Self { bounds, items }
+    }
+}
+
+impl Index<usize> for Lists {
+    type Output = [u32];
+
+    #[inline]
+    fn index(&self, index: usize) -> &[u32] {
+        &self.items[self.span(index)]
+    }
+}
+
+impl<List: IntoIterator<Item = u32>> FromIterator<List> for Lists {
+    fn from_iter<I: IntoIterator<Item = List>>(lists: I) -> Self {
+        let mut all = Self::default();
+        lists.into_iter().for_each(|list| all.push(list));
+        all
+    }
+}
