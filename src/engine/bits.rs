@@ -45,9 +45,13 @@ impl Bits {
         vec![0; self.width]
     }
 
-    /// The mean number of words that one [`gain`](Self::gain) reads.
-    pub fn words_per_test(&self) -> usize {
-        self.words.as_ref().map_or(self.width, |words| self.masks.len() / words.len().max(1)) + 1
+    pub fn holds(covered: &[u64], requirement: usize) -> bool {
+        covered[requirement / 64] >> (requirement % 64) & 1 == 1
+    }
+
+    /// The mean work of one [`gain`](Self::gain).
+    pub fn steps_per_test(&self) -> usize {
+        self.words.as_ref().map_or(self.width / 4, |words| self.masks.len() / words.len().max(1)) + 1
     }
 
     /// How many of the test's requirements are not in `covered`.

@@ -45,6 +45,10 @@ impl<'a> Suite<'a> {
             costs[test] =
                 sequence.prerequisites(test).fold(costs[test], |sum, before| (sum + costs[before]).min(total));
         }
+        self.with_costs(costs)
+    }
+
+    pub fn with_costs(&self, costs: Vec<f64>) -> Suite<'_> {
         Suite { covers: Cow::Borrowed(&self.covers), requirements: self.requirements, costs }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::coverage::Legend;
 use super::labels::Labels;
 use super::{Lists, Matrix, Sequence, Test};
 use crate::{Error, Result};
@@ -70,6 +71,6 @@ impl MatrixBuilder {
             }
         }
         let sequence = Sequence::new(self.tests.iter().zip(&self.after).map(|(test, after)| (&*test.name, &**after)))?;
-        Ok(Matrix::new(self.tests, self.covers, sequence, Some(Arc::new(self.labels))))
+        Ok(Matrix::new(self.tests, self.covers, sequence, Arc::new(Legend::Words(self.labels))))
     }
 }

@@ -34,21 +34,37 @@ pub struct Matrix {
     tests: Vec<Test>,
     covers: Lists,
     sequence: Sequence,
-    /// Each requirement's key into `labels`. Without `labels` the key is itself the label.
+    /// Each requirement's key into `legend`.
     keys: Vec<u32>,
-    labels: Option<Arc<Labels>>,
+    legend: Arc<Legend>,
+}
+
+/// What keys stand for.
+#[derive(Debug, Default)]
+pub(super) enum Legend {
+    /// Each key is its own label.
+    #[default]
+    Plain,
+    Numbers(Vec<u64>),
+    Words(Labels),
 }
 
 impl Matrix {
     /// `covers` holds each test's keys, sorted. Keys that are in use become requirements `0..`, in the same order.
-    pub(super) fn new(tests: Vec<Test>, mut covers: Lists, sequence: Sequence, labels: Option<Arc<Labels>>) -> Self {
+    pub(super) fn new(tests: Vec<Test>, mut covers: Lists, sequence: Sequence, legend: Arc<Legend>) -> Self {
         let keys = close_gaps(covers.items_mut());
-        Self { tests, covers, sequence, keys, labels }
+        Self { tests, covers, sequence, keys, legend }
     }
 
     /// A matrix whose requirements are labelled by the numbers in `covers`, which are sorted.
     pub(crate) fn numbered(tests: Vec<Test>, covers: Lists) -> Self {
-        Self::new(tests, covers, Sequence::default(), None)
+        Self::new(tests, covers, Sequence::default(), Arc::default())
+    }
+
+    /// A matrix in which `covers`, sorted, uses every index into `numbers`, the requirements' labels.
+    pub(crate) fn numbered_by(tests: Vec<Test>, covers: Lists, numbers: Vec<u64>) -> Self {
+        let keys = (0..numbers.len() as u32).collect();
+        Self { tests, covers, sequence: Sequence::default(), keys, legend: Arc::new(Legend::Numbers(numbers)) }
     }
 
     /// The tests, in their original order.
@@ -74,9 +90,10 @@ impl Matrix {
     /// What a requirement stands for, such as a path's frames, root first.
     pub fn label(&self, requirement: u32) -> Vec<Cow<'_, str>> {
         let key = self.keys[requirement as usize];
-        match &self.labels {
-            Some(labels) => labels.spell(key).into_iter().map(Cow::Borrowed).collect(),
-            None => vec![key.to_string().into()],
+        match &*self.legend {
+            Legend::Numbers(numbers) => vec![numbers[key as usize].to_string().into()],
+            Legend::Words(labels) => labels.spell(key).into_iter().map(Cow::Borrowed).collect(),
+            Legend::Plain => vec![key.to_string().into()],
         }
     }
 
@@ -110,7 +127,7 @@ impl Matrix {
         let (tests, sources): (Vec<_>, Vec<_>) = rows.unzip();
         let row = |source: &Option<usize>| source.map_or(&[][..], |test| self.covers(test));
         let covers = sources.iter().map(|source| row(source).iter().map(|&id| self.keys[id as usize])).collect();
-        Self::new(tests, covers, self.sequence.rearranged(&sources), self.labels.clone())
+        Self::new(tests, covers, self.sequence.rearranged(&sources), self.legend.clone())
     }
 
     pub(crate) fn rows(&self) -> &Lists {

@@ -48,8 +48,7 @@ impl Lists {
     /// Adds a list, sorted and without repeats. `list` is left empty, for reuse.
     pub fn push_set(&mut self, list: &mut Vec<u32>) {
         if !list.is_sorted_by(|a, b| a < b) {
-            list.sort_unstable();
-            list.dedup();
+            sort_and_dedup(list);
         }
         self.items.append(list);
         self.bounds.push(self.items.len());
@@ -70,6 +69,24 @@ impl Lists {
         }
         bounds.pop();
         Self { bounds, items }
+    }
+}
+
+fn sort_and_dedup(list: &mut Vec<u32>) {
+    let words = list.iter().copied().max().map_or(0, |largest| largest as usize / 64 + 1);
+    if words > 4 * list.len() {
+        list.sort_unstable();
+        return list.dedup();
+    }
+    // Ids this dense sort fastest as bits.
+    let mut bits = vec![0u64; words];
+    list.drain(..).for_each(|id| bits[id as usize / 64] |= 1 << (id % 64));
+    for (word, mut rest) in bits.into_iter().enumerate() {
+        list.extend((0..rest.count_ones()).map(|_| {
+            let bit = rest.trailing_zeros();
+            rest &= rest.wrapping_sub(1);
+            64 * word as u32 + bit
+        }));
     }
 }
 

@@ -53,6 +53,11 @@ impl Sequence {
         Self::from_edges(sources.len(), edges.collect())
     }
 
+    /// The sequence among only these tests, in this order.
+    pub(crate) fn subset(&self, tests: &[usize]) -> Self {
+        self.rearranged(&Vec::from_iter(tests.iter().copied().map(Some)))
+    }
+
     /// Whether tests may run in any order.
     pub fn is_empty(&self) -> bool {
         self.graph.edge_count() == 0

@@ -5,6 +5,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
+
 use super::scanner::Scanner;
 use super::{from_coverers, numbered_tests};
 use crate::Result;
@@ -14,14 +16,21 @@ use crate::matrix::{Lists, Matrix};
 pub fn read_lists(path: &Path) -> Result<Matrix> {
     let text = text::read(path)?;
     let mut scanner = Scanner::new(path, &text);
-    let (mut covers, mut ids) = (Lists::default(), Vec::new());
+    // Published ids are sparse and run to fifteen digits, so each gets a small key as it is first seen.
+    let (mut keys, mut ids) = (FxHashMap::default(), Vec::new());
+    let (mut covers, mut row) = (Lists::default(), Vec::new());
     while !scanner.is_at_end() {
         while scanner.line_has_more() {
-            ids.push(scanner.integer("a requirement's id")?);
+            let id = scanner.integer("a requirement's id")?;
+            row.push(keys.get(&id).copied().unwrap_or_else(|| {
+                keys.insert(id, ids.len() as u32);
+                ids.push(id);
+                ids.len() as u32 - 1
+            }));
         }
-        covers.push_set(&mut ids);
+        covers.push_set(&mut row);
     }
-    Ok(Matrix::numbered(numbered_tests(vec![1.0; covers.len()]), covers))
+    Ok(Matrix::numbered_by(numbered_tests(vec![1.0; covers.len()]), covers, ids))
 }
 
 pub fn read_orlib(path: &Path) -> Result<Matrix> {
@@ -53,19 +62,23 @@ pub fn read_rail(path: &Path) -> Result<Matrix> {
     Ok(Matrix::numbered(numbered_tests(costs), covers))
 }
 
-fn header(scanner: &mut Scanner) -> Result<(u32, u32)> {
+fn header(scanner: &mut Scanner) -> Result<(u64, u64)> {
     scanner.skip_titles();
-    Ok((scanner.integer("the number of requirements")?, scanner.integer("the number of tests")?))
+    let counts = (scanner.integer("the number of requirements")?, scanner.integer("the number of tests")?);
+    if counts.0.max(counts.1) > u64::from(u32::MAX) {
+        return Err(scanner.error(format!("the header's counts are over the limit of {}", u32::MAX)));
+    }
+    Ok(counts)
 }
 
 /// Reads a length, and then that many numbers from 1 to `most`.
-fn counted_list(scanner: &mut Scanner, what: &str, most: u32, ids: &mut Vec<u32>) -> Result<()> {
+fn counted_list(scanner: &mut Scanner, what: &str, most: u64, ids: &mut Vec<u32>) -> Result<()> {
     for _ in 0..scanner.integer("the length of a list")? {
         let id = scanner.integer(what)?;
         if id == 0 || id > most {
             return Err(scanner.error(format!("{what} is {id}, but the header allows 1 to {most}")));
         }
-        ids.push(id);
+        ids.push(id as u32);
     }
     Ok(())
 }

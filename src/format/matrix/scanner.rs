@@ -61,9 +61,9 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next word as a whole number. `what` is its name in messages.
-    #[inline]
-    pub fn integer(&mut self, what: &str) -> Result<u32> {
-        // The usual case is one space and up to seven digits, which are read as one word.
+    #[inline(always)]
+    pub fn integer(&mut self, what: &str) -> Result<u64> {
+        // The usual case is one space and a few digits.
         if let Some(&[b' ', ref rest @ ..]) = self.text.as_bytes().get(self.offset..)
             && let Some((number, length)) = rest.first_chunk().and_then(short_integer)
         {
@@ -73,10 +73,11 @@ impl<'a> Scanner<'a> {
         self.any_integer(what)
     }
 
-    fn any_integer(&mut self, what: &str) -> Result<u32> {
+    fn any_integer(&mut self, what: &str) -> Result<u64> {
         let word = self.word(what)?;
-        word.parse()
-            .map_err(|_| self.error(format!("expected {what}, a whole number below 2^32, but found `{word:.40}`")))
+        word.parse().map_err(|_| {
+            self.error(format!("expected {what}, a whole number of at most 19 digits, but found `{word:.40}`"))
+        })
     }
 
     pub fn cost(&mut self) -> Result<f64> {
@@ -102,20 +103,30 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// The value and length of the one to seven digits that start `bytes`, if a space or a line's end follows them.
-#[inline]
-fn short_integer(bytes: &[u8; 8]) -> Option<(u32, usize)> {
+/// The value and length of the one to fifteen digits that start `bytes`, if a space or a line's end follows them.
+#[inline(always)]
+fn short_integer(bytes: &[u8; 16]) -> Option<(u64, usize)> {
+    let (halves, _) = bytes.as_chunks::<8>();
+    let (mut number, mut length) = leading_digits(halves[0])?;
+    if length == 8
+        && let Some((low, more)) = leading_digits(halves[1])
+    {
+        (number, length) = (number * 10u64.pow(more as u32) + low, length + more);
+    }
+    matches!(bytes.get(length), Some(b' ' | b'\n')).then_some((number, length))
+}
+
+/// The value and length of the digits that start `bytes`, worked out in one machine word.
+#[inline(always)]
+fn leading_digits(bytes: [u8; 8]) -> Option<(u64, usize)> {
     const EACH_BYTE: u64 = u64::MAX / 255;
-    let digits = u64::from_le_bytes(*bytes) ^ (EACH_BYTE * u64::from(b'0'));
+    let digits = u64::from_le_bytes(bytes) ^ (EACH_BYTE * u64::from(b'0'));
     // The top bit of each byte that is above 9. A carry can spoil only bytes after the first such.
     let others = (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80);
-    let length = others.trailing_zeros() as usize / 8;
-    if length == 0 || !matches!(bytes.get(length), Some(b' ' | b'\n')) {
-        return None;
-    }
+    let length = others.trailing_zeros() / 8;
     // Neighbouring digits are joined into pairs, then fours, then the whole.
-    let ones = digits << (64 - 8 * length);
+    let ones = digits.checked_shl(64 - 8 * length)?;
     let pairs = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) as u32, length))
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff, length as usize))
 }
