@@ -84,16 +84,17 @@ impl<'a> Suite<'a> {
             covers.iter().for_each(|&id| prints[id as usize] = prints[id as usize].wrapping_add(print));
         }
         let (mut classes, mut weights) = (FxHashMap::default(), Vec::new());
-        let mut new_ids = vec![None; self.requirements];
+        let mut new_ids = vec![Lists::DROPPED; self.requirements];
         for (id, &print) in prints.iter().enumerate().filter(|&(_, &print)| print != 0) {
             let class = *classes.entry(print).or_insert_with(|| {
-                new_ids[id] = Some(weights.len() as u32);
+                new_ids[id] = weights.len() as u32;
                 weights.push(0.0);
                 weights.len() - 1
             });
             weights[class] += weight(id);
         }
-        let covers = self.covers.iter().map(|covers| covers.iter().filter_map(|&id| new_ids[id as usize])).collect();
+        let mut covers = Lists::default();
+        self.covers.iter().for_each(|row| covers.push_renamed(row, &new_ids));
         (Suite { covers: Cow::Owned(covers), requirements: weights.len(), costs: self.costs.clone() }, weights)
     }
 }

@@ -1,32 +1,47 @@
 //! Bytes to text.
 
-use std::borrow::Cow;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+
+use memmap2::Mmap;
 
 use crate::{Error, Result};
 
-/// A file's text, without a byte-order mark. UTF-16 is known by its mark; anything else must be UTF-8.
-pub fn read(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(Error::io(path))?;
-    let converted = match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, true) => return Err(not_text(path, &text, text.find(char::REPLACEMENT_CHARACTER))),
-        (Cow::Borrowed(text), ..) if text.len() == bytes.len() => None,
-        (text, ..) => Some(text.into_owned()),
+/// From this size on, mapping a file is quicker than copying it.
+const MAPPED_BYTES: u64 = 1 << 18;
+
+/// Lends a file's text to `parse`, with no byte-order mark and with every line ending in `\n`.
+/// UTF-16 is known by its mark; anything else must be UTF-8.
+pub fn with<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let mut file = File::open(path).map_err(Error::io(path))?;
+    let (map, mut copy);
+    let bytes: &[u8] = if file.metadata().map_err(Error::io(path))?.len() >= MAPPED_BYTES {
+        // SAFETY: the map is only read, and ends with this call. As with any mapped input, another program must
+        // not rewrite the file meanwhile.
+        map = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
+        &map
+    } else {
+        copy = Vec::new();
+        file.read_to_end(&mut copy).map_err(Error::io(path))?;
+        &copy
     };
-    let text = converted.map_or_else(|| String::from_utf8(bytes).map_err(|cause| Error::input(path, cause)), Ok)?;
-    match text.find('\0') {
-        None if text.contains('\r') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        None => Ok(text),
-        offset => Err(not_text(path, &text, offset)),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !is_malformed && memchr::memchr2(b'\0', b'\r', text.as_bytes()).is_none() {
+        return parse(&text);
     }
+    match text.find(|letter| letter == '\0' || (is_malformed && letter == char::REPLACEMENT_CHARACTER)) {
+        None => parse(&text.replace("\r\n", "\n").replace('\r', "\n")),
+        Some(offset) => Err(Error::input_at(path, line_at(&text, offset), "this is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// A file's text, as [`with`] lends it.
+pub fn read(path: &Path) -> Result<String> {
+    with(path, |text| Ok(text.to_owned()))
 }
 
 /// The line, from 1, that holds a byte.
 pub(super) fn line_at(text: &str, offset: usize) -> u64 {
     memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() as u64 + 1
-}
-
-fn not_text(path: &Path, text: &str, offset: Option<usize>) -> Error {
-    Error::input_at(path, line_at(text, offset.unwrap_or(0)), "this is not UTF-8 text; save the file as UTF-8")
 }

@@ -17,6 +17,13 @@ impl Default for Lists {
 }
 
 impl Lists {
+    /// In a table of new ids, one that has none.
+    pub const DROPPED: u32 = u32::MAX;
+
+    pub fn with_room_for(items: usize) -> Self {
+        Self { bounds: vec![0], items: Vec::with_capacity(items) }
+    }
+
     pub fn len(&self) -> usize {
         self.bounds.len() - 1
     }
@@ -42,6 +49,21 @@ impl Lists {
 
     pub fn push(&mut self, list: impl IntoIterator<Item = u32>) {
         self.items.extend(list);
+        self.bounds.push(self.items.len());
+    }
+
+    /// Adds a list with each id replaced by its entry in `new_ids`, or left out.
+    pub fn push_renamed(&mut self, list: &[u32], new_ids: &[u32]) {
+        // Every id is written and only the kept are counted, as a branch on that would be mispredicted.
+        let (start, mut kept) = (self.items.len(), 0);
+        self.items.resize(start + list.len(), 0);
+        let slots = &mut self.items[start..];
+        for &id in list {
+            let new_id = new_ids[id as usize];
+            slots[kept] = new_id;
+            kept += usize::from(new_id != Self::DROPPED);
+        }
+        self.items.truncate(start + kept);
         self.bounds.push(self.items.len());
     }
 

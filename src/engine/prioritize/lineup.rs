@@ -146,6 +146,9 @@ impl Lineup {
 
     /// The places that keep the test after its prerequisites and before its dependents.
     pub fn allowed(&self, field: &Field, test: usize) -> RangeInclusive<usize> {
+        if !field.is_bound[test] {
+            return 0..=self.line.len();
+        }
         let place = |test: usize| self.places[test] as usize;
         let first = field.sequence.prerequisites(test).map(|before| place(before) + 1).max().unwrap_or(0);
         first..=field.sequence.dependents(test).map(place).min().unwrap_or(self.line.len())

@@ -8,12 +8,14 @@ use super::lineup::{Field, Lineup, Survey};
 use crate::engine::control::{Clock, Effort, Progress};
 use crate::engine::{PrioritizeOptions, Random};
 
-/// The work that each of `auto`'s walkers may do when it is given no limit: about a quarter of a second.
-const AUTO_STEPS: u64 = 250_000_000;
+/// The work that each of `auto`'s walkers may do when it is given no limit: about a fifth of a second.
+const AUTO_STEPS: u64 = 180_000_000;
 /// `auto` has this many walkers whatever the number of threads, so that a seed repeats.
 const WALKERS: usize = 2;
 /// With no limit given, a walker stops after this many kicks for each test without a gain.
 const IDLE_KICKS_PER_TEST: usize = 20;
+/// The most tests that one kick moves.
+const LARGEST_KICK: usize = 14;
 /// With no limit given, annealing tries each test this often, within this much work.
 const ANNEALING_SWEEPS: u64 = 2000;
 const ANNEALING_STEPS: u64 = 1_000_000_000;
@@ -45,9 +47,6 @@ pub fn kick_and_descend(field: &Field, start: Lineup, options: &PrioritizeOption
             walker.kick(&mut trial);
             walker.descend(&mut trial);
             idle_kicks = if trial.delay < best.delay * (1.0 - NOISE) { 0 } else { idle_kicks + 1 };
-            if idle_kicks == 0 && std::env::var("DBG").is_ok() {
-                eprintln!("w{index} {} {:.7}", walker.effort.spent() / 1000000, trial.fitness(field));
-            }
             if trial.delay <= best.delay {
                 best = trial;
             }
@@ -168,7 +167,7 @@ impl<'a> Walker<'a> {
     /// Moves a few tests, half of them from the line, to random places.
     fn kick(&mut self, lineup: &mut Lineup) {
         self.effort.spend(lineup.size());
-        for _ in 0..self.random.random_range(2..=KICK()) {
+        for _ in 0..self.random.random_range(2..=LARGEST_KICK) {
             let member = lineup.test_at(self.random.random_range(0..lineup.len()));
             let anyone = self.movers.choose(&mut self.random).copied();
             let test = anyone.filter(|_| self.random.random()).unwrap_or(member);
@@ -199,9 +198,4 @@ impl<'a> Walker<'a> {
         }
         chosen.into_iter().for_each(|place| self.shift(lineup, place));
     }
-}
-#[allow(non_snake_case)]
-fn KICK() -> usize {
-    static K: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *K.get_or_init(|| std::env::var("KICK").map_or(8, |k| k.parse().unwrap()))
 }

@@ -7,7 +7,6 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::format::text;
 use crate::matrix::{Matrix, MatrixBuilder};
 use crate::{Error, Result};
 
@@ -31,9 +30,8 @@ struct Entry<'a> {
     after: Vec<String>,
 }
 
-pub fn read(path: &Path) -> Result<Matrix> {
-    let text = text::read(path)?;
-    let document: Document = serde_json::from_str(&text).map_err(|error| Error::input(path, error))?;
+pub fn read(path: &Path, text: &str) -> Result<Matrix> {
+    let document: Document = serde_json::from_str(text).map_err(|error| Error::input(path, error))?;
     let mut builder = MatrixBuilder::default();
     let keys: Vec<_> =
         document.requirements.iter().map(|label| builder.requirement(label.iter().map(|word| &word.0))).collect();

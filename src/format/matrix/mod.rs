@@ -13,9 +13,10 @@ use clap::ValueEnum;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::weights;
+use super::{text, weights};
 use crate::matrix::{Lists, Matrix, Test};
 use crate::{Error, Result};
+use scanner::Scanner;
 
 /// A way to write a matrix down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -49,11 +50,11 @@ impl Format {
 pub fn read(path: &Path, format: Format, costs: Option<&Path>) -> Result<Matrix> {
     let matrix = match format {
         Format::Dense => return dense::read(path, costs.map(read_costs).transpose()?),
-        Format::Json => json::read(path),
+        Format::Json => text::with(path, |text| json::read(path, text)),
         Format::Pairs => pairs::read(path),
-        Format::Lists => numbered::read_lists(path),
-        Format::Orlib => numbered::read_orlib(path),
-        Format::Rail => numbered::read_rail(path),
+        Format::Lists => text::with(path, |text| numbered::read_lists(Scanner::new(path, text))),
+        Format::Orlib => text::with(path, |text| numbered::read_orlib(Scanner::new(path, text))),
+        Format::Rail => text::with(path, |text| numbered::read_rail(Scanner::new(path, text))),
     }?;
     match costs {
         Some(costs) => with_costs(&matrix, costs),

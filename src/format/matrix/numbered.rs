@@ -3,39 +3,49 @@
 //! Nothing is allocated on a header's word, so a false one costs no more than the file's size.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
 use super::scanner::Scanner;
 use super::{from_coverers, numbered_tests};
 use crate::Result;
-use crate::format::text;
+
 use crate::matrix::{Lists, Matrix};
 
-pub fn read_lists(path: &Path) -> Result<Matrix> {
-    let text = text::read(path)?;
-    let mut scanner = Scanner::new(path, &text);
-    // Published ids are sparse and run to fifteen digits, so each gets a small key as it is first seen.
-    let (mut keys, mut ids) = (FxHashMap::default(), Vec::new());
-    let (mut covers, mut row) = (Lists::default(), Vec::new());
-    while !scanner.is_at_end() {
-        while scanner.line_has_more() {
-            let id = scanner.integer("a requirement's id")?;
-            row.push(keys.get(&id).copied().unwrap_or_else(|| {
-                keys.insert(id, ids.len() as u32);
-                ids.push(id);
-                ids.len() as u32 - 1
-            }));
-        }
-        covers.push_set(&mut row);
+pub fn read_lists(scanner: Scanner) -> Result<Matrix> {
+    let tests = |covers: &Lists| numbered_tests(vec![1.0; covers.len()]);
+    // Small ids serve as keys as they stand.
+    let largest_key = (scanner.remaining() as u64 / 4).min(u32::MAX.into());
+    if let Some(covers) = rows(scanner.clone(), |id| (id <= largest_key).then_some(id as u32))? {
+        return Ok(Matrix::numbered(tests(&covers), covers));
     }
-    Ok(Matrix::numbered_by(numbered_tests(vec![1.0; covers.len()]), covers, ids))
+    // Some published ids are sparse and run to fifteen digits, so each gets a key as it is first seen.
+    let (mut keys, mut ids) = (FxHashMap::default(), Vec::new());
+    let key = |id: u64| {
+        Some(keys.get(&id).copied().unwrap_or_else(|| {
+            keys.insert(id, ids.len() as u32);
+            ids.push(id);
+            ids.len() as u32 - 1
+        }))
+    };
+    let covers = rows(scanner, key)?.unwrap_or_default();
+    Ok(Matrix::numbered_by(tests(&covers), covers, ids))
 }
 
-pub fn read_orlib(path: &Path) -> Result<Matrix> {
-    let text = text::read(path)?;
-    let mut scanner = Scanner::new(path, &text);
+/// The keys of each line's ids, unless some id has none.
+fn rows(mut scanner: Scanner, mut key: impl FnMut(u64) -> Option<u32>) -> Result<Option<Lists>> {
+    let (mut covers, mut row, mut is_whole) = (Lists::with_room_for(scanner.remaining() / 4), Vec::new(), true);
+    while is_whole && scanner.remaining() > 0 {
+        scanner.integers_on_line("a requirement's id", |id| match key(id) {
+            Some(key) => row.push(key),
+            None => is_whole = false,
+        })?;
+        covers.push_set(&mut row);
+    }
+    Ok(is_whole.then_some(covers))
+}
+
+pub fn read_orlib(mut scanner: Scanner) -> Result<Matrix> {
     let (requirements, tests) = header(&mut scanner)?;
     let costs = (0..tests).map(|_| scanner.cost()).collect::<Result<Vec<_>>>()?;
     let (mut coverers, mut ids) = (Lists::default(), Vec::new());
@@ -48,9 +58,7 @@ pub fn read_orlib(path: &Path) -> Result<Matrix> {
     Ok(from_coverers(numbered_tests(costs), &coverers))
 }
 
-pub fn read_rail(path: &Path) -> Result<Matrix> {
-    let text = text::read(path)?;
-    let mut scanner = Scanner::new(path, &text);
+pub fn read_rail(mut scanner: Scanner) -> Result<Matrix> {
     let (requirements, tests) = header(&mut scanner)?;
     let (mut costs, mut covers, mut ids) = (Vec::new(), Lists::default(), Vec::new());
     for _ in 0..tests {
@@ -73,14 +81,13 @@ fn header(scanner: &mut Scanner) -> Result<(u64, u64)> {
 
 /// Reads a length, and then that many numbers from 1 to `most`.
 fn counted_list(scanner: &mut Scanner, what: &str, most: u64, ids: &mut Vec<u32>) -> Result<()> {
-    for _ in 0..scanner.integer("the length of a list")? {
-        let id = scanner.integer(what)?;
-        if id == 0 || id > most {
-            return Err(scanner.error(format!("{what} is {id}, but the header allows 1 to {most}")));
-        }
-        ids.push(id as u32);
-    }
-    Ok(())
+    let (count, mut stray) = (scanner.integer("the length of a list")?, None);
+    scanner.integers(
+        what,
+        count,
+        |id| if (1..=most).contains(&id) { ids.push(id as u32) } else { stray = Some(id) },
+    )?;
+    stray.map_or(Ok(()), |id| Err(scanner.error(format!("{what} is {id}, but the header allows 1 to {most}"))))
 }
 
 fn end(scanner: &mut Scanner) -> Result<()> {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Result;
 use crate::format::columns::{self, COST, REQUIREMENT, TEST};
@@ -47,7 +47,7 @@ pub fn read(path: &Path) -> Result<Matrix> {
         }
     }
 
-    let mut builder = MatrixBuilder::default();
+    let (mut builder, mut keys) = (MatrixBuilder::default(), FxHashMap::default());
     let mut tests: IndexMap<&str, (Option<f64>, Vec<u32>, Row), FxBuildHasher> = IndexMap::default();
     for row in rows {
         let (name, requirement) = (row.cell(layout.test), row.cell(layout.requirement));
@@ -69,7 +69,8 @@ pub fn read(path: &Path) -> Result<Matrix> {
             }
         }
         if !requirement.is_empty() {
-            covers.push(builder.requirement(requirement.split(LABEL_JOINT)));
+            covers
+                .push(*keys.entry(requirement).or_insert_with(|| builder.requirement(requirement.split(LABEL_JOINT))));
         }
     }
     let has_costs = tests.values().any(|(cost, ..)| cost.is_some());

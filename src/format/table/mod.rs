@@ -44,7 +44,7 @@ pub struct Row<'a> {
 impl Table {
     /// Reads a file, working out its separator.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &text::read(path)?)
+        text::with(path, |text| Self::parse(path, text))
     }
 
     /// Reads text whose lines end in `\n`. `path` is for messages.

@@ -29,7 +29,11 @@ impl Separator {
             (is_table && !is_decimal).then_some((count, byte))
         };
         // Of equals the last wins, so the characters that are rarest in names come last.
-        let best = [b',', b'|', b';', b'\t'].into_iter().filter_map(judge).max_by_key(|&(count, _)| count);
+        let best = [b',', b'|', b';', b'\t']
+            .into_iter()
+            .filter(|byte| sample.as_bytes().contains(byte))
+            .filter_map(judge)
+            .max_by_key(|&(count, _)| count);
         best.map_or(Self::Blanks, |(_, byte)| Self::Byte(byte))
     }
 

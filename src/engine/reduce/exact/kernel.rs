@@ -7,8 +7,6 @@ use petgraph::unionfind::UnionFind;
 use crate::engine::suite::Suite;
 use crate::matrix::Lists;
 
-const ABSENT: u32 = u32::MAX;
-
 pub struct Kernel {
     pub suite: Suite<'static>,
     /// Each test's index in the suite that this was cut from.
@@ -23,7 +21,7 @@ impl Kernel {
         is_wanted: impl Fn(usize) -> bool,
     ) -> (Self, Vec<usize>) {
         let wanted: Vec<_> = (0..suite.requirements).filter(|&id| is_wanted(id)).collect();
-        let mut new_ids = vec![ABSENT; suite.requirements];
+        let mut new_ids = vec![Lists::DROPPED; suite.requirements];
         wanted.iter().zip(0..).for_each(|(&old, new)| new_ids[old] = new);
         (Self::renumbered(suite, tests, &new_ids, wanted.len()), wanted)
     }
@@ -31,10 +29,8 @@ impl Kernel {
     fn renumbered(suite: &Suite, tests: impl IntoIterator<Item = usize>, new_ids: &[u32], requirements: usize) -> Self {
         let (mut covers, mut origins) = (Lists::default(), Vec::new());
         for test in tests {
-            let mut row =
-                suite.covers[test].iter().map(|&id| new_ids[id as usize]).filter(|&id| id != ABSENT).peekable();
-            if row.peek().is_some() {
-                covers.push(row);
+            if suite.covers[test].iter().any(|&id| new_ids[id as usize] != Lists::DROPPED) {
+                covers.push_renamed(&suite.covers[test], new_ids);
                 origins.push(test);
             }
         }

@@ -21,7 +21,7 @@ use kernel::Kernel;
 use solver::Solver;
 
 /// The work in a solver's first turn, which doubles up to the largest.
-const FIRST_TURN: u64 = 500_000;
+const FIRST_TURN: u64 = 1_000_000;
 const LARGEST_TURN: u64 = 64_000_000;
 
 /// A lower bound from one pass over the matrix.
@@ -34,10 +34,14 @@ pub fn quick_bound(suite: &Suite) -> f64 {
 /// Prerequisites are left out of the search. Where its answer lacks one, the problem is split in two: that test is
 /// paid for, or nothing that needs it is used.
 pub fn solve(suite: &Suite, sequence: &Sequence, steps: u64, clock: &Clock) -> (Vec<usize>, f64) {
-    let greedy = || Rule::Greedy.cover(&suite.with_prerequisite_costs(sequence), Metric::Ratio, clock);
-    let (greedy, (suite, _)) = rayon::join(greedy, || suite.merged(|_| 1.0));
-    let mut best = prune(&suite, sequence, &greedy);
+    let (suite, _) = suite.merged(|_| 1.0);
     let (grain, mut effort) = (Grain::of(&suite.costs), Effort::new(clock, steps));
+    if sequence.is_empty() {
+        let (cover, bound) = solve_unordered(&suite, &mut effort, clock);
+        return (prune(&suite, sequence, &cover), bound);
+    }
+    let greedy = Rule::Greedy.cover(&suite.with_prerequisite_costs(sequence), Metric::Ratio, clock);
+    let mut best = prune(&suite, sequence, &greedy);
     let mut open = vec![Case { paid: Vec::new(), banned: Vec::new(), bound: quick_bound(&suite) }];
     let mut unsettled_bound = f64::INFINITY;
     while let Some(case) = open.pop() {
@@ -109,6 +113,7 @@ fn solve_unordered(suite: &Suite, effort: &mut Effort, clock: &Clock) -> (Vec<us
     let parts = kernel.into_parts().into_iter().enumerate();
     let mut solvers: Vec<_> = parts.map(|(index, part)| Solver::new(part, clock.random(index), effort)).collect();
     let total = |solvers: &[Solver], each: fn(&Solver) -> f64| taken_cost + solvers.iter().map(each).sum::<f64>();
+    solvers.iter_mut().for_each(|solver| solver.try_to_prove(FIRST_TURN, effort));
     let mut turn = FIRST_TURN;
     while !solvers.iter().all(Solver::is_done) && !effort.is_spent() {
         solvers.iter_mut().filter(|solver| !solver.is_done()).for_each(|solver| solver.advance(turn, effort));

@@ -76,6 +76,13 @@ impl Solver {
         self.bound() >= self.best.cost
     }
 
+    /// Works on the proof alone for about `steps`. That settles most parts, in less time than a thread takes to start.
+    pub fn try_to_prove(&mut self, steps: u64, effort: &mut Effort) {
+        let mut proving = effort.portion(steps);
+        self.prove(&mut proving);
+        effort.charge(&proving);
+    }
+
     /// Works for about `steps`.
     pub fn advance(&mut self, steps: u64, effort: &mut Effort) {
         let (mut proving, mut improving) = (effort.portion(steps), effort.portion(steps));
@@ -90,21 +97,6 @@ impl Solver {
         self.best.offer(&self.part.suite, core.origins_of(&found.tests));
         effort.charge(&proving);
         effort.spend(4 * self.coverers.items().len());
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "{:?} n={} m={} core={} spent={} best={} ls={} root={:.3} tree={:?} pace={:.4}",
-                std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap().as_millis() % 100000,
-                self.part.suite.len(),
-                self.part.suite.requirements,
-                self.priced_tests.len(),
-                effort.spent() / 1000000,
-                self.best.cost,
-                found.cost,
-                self.root_bound,
-                self.tree.as_ref().map(Tree::bound),
-                self.ascent.pace
-            );
-        }
     }
 
     fn prove(&mut self, effort: &mut Effort) {
