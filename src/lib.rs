@@ -5,6 +5,8 @@ mod error;
 pub mod format;
 mod interrupt;
 pub mod matrix;
+pub mod report;
+pub mod study;
 pub mod tree;
 
 pub use error::{Error, Result};

@@ -90,7 +90,12 @@ fn from_store(_globals: &Globals, _kind: RequirementKind) -> anyhow::Result<Load
     bail!("give an INPUT: a tree file or a matrix")
 }
 
-fn warn_of_doubts(forest: &Forest) {
+/// The trees in the store.
+pub fn stored_forest(globals: &Globals) -> anyhow::Result<Forest> {
+    Ok(from_store(globals, RequirementKind::Function)?.forest.unwrap_or_default())
+}
+
+pub fn warn_of_doubts(forest: &Forest) {
     let mut doubtful = forest.tests.iter().filter(|test| !test.doubts.is_empty());
     if let Some(first) = doubtful.next() {
         let trees = output::count(1 + doubtful.count(), "tree");

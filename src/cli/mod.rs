@@ -1,5 +1,6 @@
 //! The command line: arguments in, text and exit codes out. No logic.
 
+mod analyze;
 mod globals;
 mod input;
 mod matrix;
@@ -7,8 +8,12 @@ mod order_output;
 mod output;
 mod prioritize;
 mod reduce;
+mod report;
 mod score;
 mod search;
+mod study;
+mod synth;
+mod tree;
 
 use std::io;
 use std::process::ExitCode;
@@ -29,10 +34,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Tree(tree::Args),
     Matrix(matrix::Args),
     Reduce(reduce::Args),
     Prioritize(prioritize::Args),
     Score(score::Args),
+    Report(report::Args),
+    Synth(synth::Args),
+    Study(study::Args),
+    Analyze(analyze::Args),
 }
 
 /// How a command that did its job ends.
@@ -46,10 +56,15 @@ enum Verdict {
 fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
     globals.apply()?;
     match command {
+        Command::Tree(args) => tree::run(args, &globals),
         Command::Matrix(args) => matrix::run(args, &globals),
         Command::Reduce(args) => reduce::run(args, &globals),
         Command::Prioritize(args) => prioritize::run(args, &globals),
         Command::Score(args) => score::run(args, &globals),
+        Command::Report(args) => report::run(args, &globals),
+        Command::Synth(args) => synth::run(args, &globals),
+        Command::Study(args) => study::run(args, &globals),
+        Command::Analyze(args) => analyze::run(args, &globals),
     }
 }
 

@@ -25,6 +25,15 @@ pub fn write_to(file: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::R
     }
 }
 
+/// Fails if writing `output` would destroy one of the `inputs`.
+pub fn refuse_overwriting(output: &Path, inputs: &[std::path::PathBuf]) -> anyhow::Result<()> {
+    let is_input = output
+        .canonicalize()
+        .is_ok_and(|output| inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input == output));
+    anyhow::ensure!(!is_input, "{} is an input; choose another file with -o", output.display());
+    Ok(())
+}
+
 /// Prints the result as one JSON object.
 pub fn json(result: &impl Serialize) -> anyhow::Result<()> {
     write_to(None, |out| {

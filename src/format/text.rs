@@ -42,6 +42,6 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 /// The line, from 1, that holds a byte.
-pub(super) fn line_at(text: &str, offset: usize) -> u64 {
+pub fn line_at(text: &str, offset: usize) -> u64 {
     memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() as u64 + 1
 }

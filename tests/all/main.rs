@@ -1,3 +1,6 @@
 //! The integration tests, in one binary for link time.
 
+mod analyze;
 mod common;
+mod study;
+mod tree_files;

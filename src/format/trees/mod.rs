@@ -10,14 +10,14 @@ mod tests;
 mod text;
 mod xml;
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
 use crate::tree::Forest;
 use crate::{Error, Result};
+pub(crate) use escape::escape;
 
 /// The largest tree file that is read.
 const BYTE_LIMIT: u64 = 1 << 30;
@@ -63,23 +63,13 @@ impl TreeFormat {
 
 /// Reads an XML, binary or folded file.
 pub fn read(path: &Path, format: TreeFormat) -> Result<Forest> {
-    let file = File::open(path).map_err(Error::io(path))?;
-    let mut bytes = Vec::new();
-    let size = file.metadata().map_err(Error::io(path))?.len();
-    if size > BYTE_LIMIT
-        || file.take(BYTE_LIMIT + 1).read_to_end(&mut bytes).map_err(Error::io(path))? as u64 > BYTE_LIMIT
-    {
+    if path.metadata().map_err(Error::io(path))?.len() > BYTE_LIMIT {
         return Err(Error::input(path, format_args!("is larger than the limit of {} MiB", BYTE_LIMIT >> 20)));
     }
-    parse(path, &bytes, format)
-}
-
-fn parse(path: &Path, bytes: &[u8], format: TreeFormat) -> Result<Forest> {
-    let text = || String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
     let forest = match format {
-        TreeFormat::Binary => binary::parse(path, bytes)?,
-        TreeFormat::Xml => xml::parse(path, &text())?,
-        TreeFormat::Folded => folded::parse(path, &text())?,
+        TreeFormat::Binary => binary::parse(path, &std::fs::read(path).map_err(Error::io(path))?)?,
+        TreeFormat::Xml => xml::parse(path, &super::text::read(path)?)?,
+        TreeFormat::Folded => folded::parse(path, &super::text::read(path)?)?,
         TreeFormat::Text | TreeFormat::Dot | TreeFormat::Json => {
             return Err(Error::input(path, "only .xml, .cgt and .folded tree files can be read"));
         }

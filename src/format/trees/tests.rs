@@ -15,7 +15,9 @@ fn written(forest: &Forest, format: TreeFormat) -> Vec<u8> {
 }
 
 fn parsed(bytes: impl AsRef<[u8]>, format: TreeFormat) -> Result<Forest> {
-    parse(Path::new("trees"), bytes.as_ref(), format)
+    let file = tempfile::Builder::new().suffix("trees").tempfile().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    read(file.path(), format)
 }
 
 /// Each call is an index into the nodes reached so far, and a frame.
@@ -100,7 +102,7 @@ fn other_tracers_stacks_are_read() {
     ] {
         assert_eq!(parsed(text, Folded).unwrap(), clean);
     }
-    assert!(parsed("a;b 1\na;c", Folded).unwrap_err().to_string().starts_with("trees:2: some lines"));
+    assert!(parsed("a;b 1\na;c", Folded).unwrap_err().to_string().contains("trees:2: some lines"));
 }
 
 #[test]
@@ -108,11 +110,11 @@ fn cut_and_newer_files_are_refused() {
     for format in [Xml, Binary] {
         let bytes = written(&bank(), format);
         for end in 0..bytes.len() - 1 {
-            assert!(parsed(&bytes[..end], format).unwrap_err().to_string().starts_with("trees"));
+            assert!(parsed(&bytes[..end], format).unwrap_err().to_string().contains("trees"));
         }
     }
     let refusal = parsed("\n<callgrove-trees version='2'/>", Xml).unwrap_err().to_string();
-    assert!(refusal.starts_with("trees:2: has format version 2"), "{refusal}");
+    assert!(refusal.contains("trees:2: has format version 2"), "{refusal}");
 }
 
 #[test]

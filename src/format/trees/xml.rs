@@ -12,6 +12,7 @@ use serde::de::value::{Error as WordError, StrDeserializer};
 
 use super::escape::{escape, unescape};
 use super::{DEPTH_LIMIT, outcome_word};
+use crate::format::text::line_at;
 use crate::tree::{CallTree, Forest, Frame, FrameId, NodeId, Outcome, SourceLine, TestTree};
 use crate::{Error, Result};
 
@@ -90,10 +91,9 @@ impl Elements<'_> {
 pub fn parse(path: &Path, text: &str) -> Result<Forest> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    Parser::default().run(&mut reader).map_err(|fault| {
-        let before = &text.as_bytes()[..text.len().min(reader.buffer_position() as usize)];
-        Error::input_at(path, memchr::memchr_iter(b'\n', before).count() as u64 + 1, fault)
-    })
+    Parser::default()
+        .run(&mut reader)
+        .map_err(|fault| Error::input_at(path, line_at(text, text.len().min(reader.buffer_position() as usize)), fault))
 }
 
 /// An open element.

@@ -1,0 +1,46 @@
+//! `callgrove report`.
+
+use std::path::PathBuf;
+
+use callgrove::report::{self, Context};
+use callgrove::study::Overview;
+
+use super::globals::Globals;
+use super::input::Input;
+use super::{Verdict, output, search};
+
+const EXAMPLES: &str = "Examples:
+  callgrove record && callgrove report
+  callgrove report coverage.csv --costs times.csv -o coverage.html";
+
+/// Write one self-contained HTML page about the suite
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where to write the page; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "callgrove-report.html")]
+    output: PathBuf,
+    /// The page's heading [default: the name of INPUT, or of the current folder]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
+    let file = Some(&*args.output).filter(|file| file.as_os_str() != "-");
+    anyhow::ensure!(file.is_some() || !globals.json, "--json and -o - both want standard output");
+    output::refuse_overwriting(&args.output, args.input.file.as_slice())?;
+    let loaded = args.input.load(globals)?;
+    let source = args.input.file.clone().map_or_else(std::env::current_dir, Ok)?;
+    let title = args.title.unwrap_or_else(|| source.file_name().unwrap_or_default().display().to_string());
+    let context = Context { title, is_timed: loaded.is_timed(), selection: None, gaps: None };
+    let overview = search::watched(globals, |control| Overview::of(&loaded.matrix, loaded.forest.as_ref(), control))?;
+    output::write_to(file, |out| report::suite_page(&overview, &context, out))?;
+    match file {
+        Some(file) if globals.json => output::json(&serde_json::json!({ "file": file.display().to_string() }))?,
+        Some(file) => output::note(format_args!("Wrote {}", file.display())),
+        None => {}
+    }
+    Ok(Verdict::Success)
+}

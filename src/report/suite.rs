@@ -1,0 +1,322 @@
+//! The page about one suite.
+
+use std::io::{self, Write};
+
+use askama::Template;
+
+use super::document::CellKind::{Bar, Name, Number, Test, Words};
+use super::document::{Answer, Block, Cell, Document, Section, Table};
+use super::explorer::Explorer;
+use super::plot::charts::{self, Series};
+use super::plot::diagrams;
+use super::wording::{self, count, percent, share};
+use crate::study::Overview;
+use crate::study::overview::Curve;
+
+/// A list shows this many rows until it is opened.
+const SHOWN: usize = 10;
+/// The most selected tests, or gaps, that the page holds.
+const LISTED: usize = 1_000;
+
+/// What a page says that the matrix does not hold.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// The name of the project or file.
+    pub title: String,
+    /// Whether costs are known to be seconds.
+    pub is_timed: bool,
+    /// What the last `run` selected, if there has been one.
+    pub selection: Option<LastSelection>,
+    /// Code that no test runs, if that is known.
+    pub gaps: Option<Vec<Gap>>,
+}
+
+/// The tests that a change selected.
+#[derive(Clone, Debug, Default)]
+pub struct LastSelection {
+    /// The number of tests in the suite.
+    pub total: usize,
+    /// How many tests were of each class, such as `new` or `redundant`.
+    pub counts: Vec<(String, usize)>,
+    /// Each selected test's name and reason, in running order.
+    pub selected: Vec<(String, String)>,
+    /// The recorded time of the tests that were skipped.
+    pub seconds_saved: f64,
+}
+
+/// Code that no test runs.
+#[derive(Clone, Debug, Default)]
+pub struct Gap {
+    /// The kind of requirement, such as `function`.
+    pub kind: String,
+    /// The file, relative to the project.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The function that it is in.
+    pub function: String,
+}
+
+/// Writes one HTML page that loads nothing else.
+pub fn suite_page(overview: &Overview, context: &Context, out: &mut dyn Write) -> io::Result<()> {
+    let (page, matrix) = (Page { overview, context }, overview.matrix);
+    let (tests, requirements) = (count(matrix.tests().len(), "test"), count(matrix.requirement_count(), "requirement"));
+    let document = Document {
+        title: context.title.clone(),
+        subtitle: format!("{tests} · {requirements} · {} in all", page.amount(matrix.total_cost())),
+        answers: vec![page.how_much_sooner(), page.how_much_redundant(), page.what_was_selected()],
+        warnings: page.warnings(),
+        sections: [page.coverage(), page.calls(), page.slowest(), page.overlap(), page.redundant()]
+            .into_iter()
+            .chain([page.selection(), page.gaps()])
+            .collect(),
+        explorer: Some(Explorer::of(overview)),
+    };
+    document.write_into(out)
+}
+
+struct Page<'a> {
+    overview: &'a Overview<'a>,
+    context: &'a Context,
+}
+
+impl Page<'_> {
+    fn cost(&self, cost: f64) -> String {
+        if self.context.is_timed { wording::seconds(cost) } else { wording::short(cost) }
+    }
+
+    /// A cost within a sentence.
+    fn amount(&self, cost: f64) -> String {
+        format!("{}{}", if self.context.is_timed { "" } else { "a cost of " }, self.cost(cost))
+    }
+
+    fn cost_name(&self) -> &'static str {
+        if self.context.is_timed { "time" } else { "cost" }
+    }
+
+    fn test(&self, test: usize) -> Cell {
+        Test(test).with(&self.overview.matrix.tests()[test].name)
+    }
+
+    fn how_much_sooner(&self) -> Answer {
+        let Overview { original, prioritized, matrix, .. } = self.overview;
+        let (was, now) = (original.cost_to_cover(1.0), prioritized.cost_to_cover(1.0));
+        let figure = match was / now {
+            _ if was <= now => "No sooner".into(),
+            ..1.5 => format!("{} sooner", percent(1.0 - now / was)),
+            f64::INFINITY => "At once".into(),
+            ratio => format!("{}× sooner", wording::significant(ratio, 2)),
+        };
+        let detail = if matrix.requirement_count() == 0 {
+            "No test covers anything, so every order is as good as another.".into()
+        } else {
+            let (now, was) = (self.amount(now), self.cost(was));
+            format!(
+                "Full coverage after {now}, against {was}. CE goes from {:.3} to {:.3}.",
+                original.ce, prioritized.ce
+            )
+        };
+        Answer { question: "Prioritized order", figure, detail, section: "coverage" }
+    }
+
+    fn how_much_redundant(&self) -> Answer {
+        let Overview { original, reduced, .. } = self.overview;
+        let saved = share(original.cost - reduced.cost, original.cost).max(0.0);
+        let (tests, cost) = (count(original.tests, "test"), self.amount(reduced.cost));
+        Answer {
+            question: "Redundant",
+            figure: format!("{} of the {}", percent(saved), self.cost_name()),
+            detail: format!("{} of {tests} cover all that the suite does, in {cost}.", reduced.tests),
+            section: "redundant",
+        }
+    }
+
+    fn what_was_selected(&self) -> Answer {
+        let (figure, detail) = match &self.context.selection {
+            Some(last) => (
+                format!("{} of {}", last.selected.len(), count(last.total, "test")),
+                format!("Skipping the others saved {}.", wording::seconds(last.seconds_saved)),
+            ),
+            None => ("None yet".into(), "After a change, callgrove run selects the tests that it affects.".into()),
+        };
+        Answer { question: "Selected by the last change", figure, detail, section: "selection" }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let tests = || self.overview.forest.iter().flat_map(|forest| &forest.tests);
+        let mut warnings = Vec::new();
+        if let Some(first) = tests().find(|test| !test.doubts.is_empty()) {
+            let trees = count(tests().filter(|test| !test.doubts.is_empty()).count(), "tree");
+            warnings.push(format!("{trees} may be incomplete, such as that of {}: {}.", first.name, first.doubts[0]));
+        }
+        if let Some(first) = tests().find(|test| test.outcome.is_failure()) {
+            let failed = count(tests().filter(|test| test.outcome.is_failure()).count(), "test");
+            warnings
+                .push(format!("{failed} failed when recorded, such as {}, and may have stopped early.", first.name));
+        }
+        warnings
+    }
+
+    fn coverage(&self) -> Section {
+        let Overview { original, prioritized, reduced, .. } = self.overview;
+        let curves = [("Original", original), ("Prioritized", prioritized), ("Reduced", reduced)];
+        let (x_name, scale) = match original.cost {
+            _ if !self.context.is_timed => ("cost", 1.0),
+            ..2.0 => ("milliseconds", 1e3),
+            _ => ("seconds", 1.0),
+        };
+        let series = curves.map(|(name, curve): (&str, &Curve)| {
+            let end = (curve.cost, curve.steps.last().map_or(0.0, |step| step.1));
+            let points = curve.steps.iter().chain([&end]).map(|&(cost, share)| (cost * scale, share));
+            Series { name: format!("{name}, CE {:.3}", curve.ce), points: points.collect() }
+        });
+        let rows = curves.map(|(name, curve)| {
+            let mut row = vec![Words.with(name), Number.with(format!("{:.4}", curve.ce)), Number.with(curve.tests)];
+            row.push(Number.with(self.cost(curve.cost)));
+            row.extend([0.5, 0.9, 1.0].map(|share| Number.with(self.cost(curve.cost_to_cover(share)))));
+            row.push(Number.with(curve.tests_needed));
+            row
+        });
+        let columns =
+            ["suite", "CE", "tests", self.cost_name(), "50% covered", "90% covered", "all covered", "tests by then"];
+        let blocks = vec![
+            Block::Plots(vec![charts::steps(
+                &format!("Requirements covered against {}", self.cost_name()),
+                x_name,
+                &series,
+            )]),
+            Table::block(&columns, rows, SHOWN),
+            Block::Caption(
+                "CE, coverage effectiveness, is the share of the plot that lies under a curve. The reduced suite is \
+                 itself prioritized, and its curve counts as going on to the end."
+                    .into(),
+            ),
+        ];
+        Section { id: "coverage", title: "Coverage", blocks }
+    }
+
+    fn calls(&self) -> Section {
+        let is_flat = self.overview.forest.is_none() && self.overview.calls.node_depths.iter().all(|&depth| depth == 0);
+        Section {
+            id: "calls",
+            title: if is_flat { "Requirements" } else { "Call tree" },
+            blocks: vec![Block::Explorer],
+        }
+    }
+
+    fn slowest(&self) -> Section {
+        let Overview { matrix, slowest, .. } = self.overview;
+        let cost = |test: usize| matrix.tests()[test].cost;
+        let rows = slowest.iter().map(|slow| {
+            let bar = Bar(share(cost(slow.test), cost(slowest[0].test))).with(self.cost(cost(slow.test)));
+            let mut row =
+                vec![self.test(slow.test), bar, Number.with(matrix.covers(slow.test).len()), Number.with(slow.unique)];
+            row.extend(match slow.closest {
+                Some((other, shared)) => [self.test(other), Number.with(percent(shared))],
+                None => [Words.with("none"), Number.with("")],
+            });
+            row
+        });
+        let part = share(slowest.iter().map(|slow| cost(slow.test)).sum(), matrix.total_cost());
+        let summary =
+            format!("The slowest {} take {} of the {}.", count(slowest.len(), "test"), percent(part), self.cost_name());
+        let columns = ["test", self.cost_name(), "covers", "only it covers", "closest other test", "shared"];
+        Section {
+            id: "slowest",
+            title: "Slowest tests",
+            blocks: vec![Block::Text(summary), Table::block(&columns, rows, SHOWN)],
+        }
+    }
+
+    fn overlap(&self) -> Section {
+        let Overview { matrix, slowest, .. } = self.overview;
+        let rows: Vec<_> = slowest.iter().map(|slow| (&*matrix.tests()[slow.test].name, &slow.shared[..])).collect();
+        let text = "Each cell is the percentage of the row's requirements that the column's test covers too.";
+        let plot = diagrams::overlap("Overlap among the slowest tests", &rows);
+        Section { id: "overlap", title: "Overlap", blocks: vec![Block::Text(text.into()), Block::Plots(vec![plot])] }
+    }
+
+    fn redundant(&self) -> Section {
+        let Overview { matrix, redundant, reduction, .. } = self.overview;
+        let cost = |test: usize| matrix.tests()[test].cost;
+        let rows = redundant.iter().map(|(test, stand_ins)| {
+            let covered_by = match stand_ins[..] {
+                [] => Words.with("it covers nothing"),
+                [only] => self.test(only),
+                [a, b] => Name.with(matrix.names_of(&[a, b]).join(", ")),
+                [a, b, ..] => {
+                    Name.with(format!("{} and {} more", matrix.names_of(&[a, b]).join(", "), stand_ins.len() - 2))
+                }
+            };
+            vec![
+                self.test(*test),
+                Bar(share(cost(*test), cost(redundant[0].0))).with(self.cost(cost(*test))),
+                covered_by,
+            ]
+        });
+        let dropped = matrix.tests().len() - reduction.tests.len();
+        let mut blocks = vec![Block::Text("Every test covers something that the others do not.".into())];
+        if dropped > 0 {
+            let proof = if reduction.optimal { " No cheaper subset covers as much." } else { "" };
+            let summary = format!(
+                "Without {} the suite covers just as much.{proof} Tests with equal coverage can still check different \
+                 things, so read them before you delete any.",
+                count(dropped, "test")
+            );
+            blocks = vec![Block::Text(summary), Table::block(&["test", self.cost_name(), "covered by"], rows, SHOWN)];
+            blocks.extend(left_out(dropped, redundant.len(), "reduce --explain"));
+        }
+        Section { id: "redundant", title: "Tests that add nothing", blocks }
+    }
+
+    fn selection(&self) -> Section {
+        let mut blocks = Vec::new();
+        if let Some(last) = &self.context.selection {
+            let counts: Vec<_> = last.counts.iter().map(|(class, count)| format!("{count} {class}")).collect();
+            let classes = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
+            blocks.push(Block::Text(format!(
+                "It selected {} of {}{classes}.",
+                last.selected.len(),
+                count(last.total, "test")
+            )));
+            let indexes = self.overview.matrix.index_by_name();
+            let rows = last.selected.iter().take(LISTED).map(|(name, reason)| {
+                vec![indexes.get(&**name).map_or(Name, |&index| Test(index)).with(name), Words.with(reason)]
+            });
+            blocks.extend((!last.selected.is_empty()).then(|| Table::block(&["test", "reason"], rows, SHOWN)));
+            blocks.extend(left_out(last.selected.len(), LISTED, "select"));
+        } else {
+            blocks
+                .push(Block::Text("This needs a project's store in which callgrove run has followed a change.".into()));
+        }
+        Section { id: "selection", title: "The last change", blocks }
+    }
+
+    fn gaps(&self) -> Section {
+        let blocks = match self.context.gaps.as_deref() {
+            None => vec![Block::Text(
+                "This needs a project's store: a file of trees or a matrix holds only what ran.".into(),
+            )],
+            Some([]) => vec![Block::Text("No code was found that the tests leave out.".into())],
+            Some(gaps) => {
+                let rows = gaps.iter().take(LISTED).map(|gap| {
+                    vec![
+                        Name.with(format_args!("{}:{}", gap.file, gap.line)),
+                        Words.with(&gap.kind),
+                        Name.with(&gap.function),
+                    ]
+                });
+                let summary = Block::Text(format!("No test runs the code in {}.", count(gaps.len(), "place")));
+                let table = Table::block(&["place", "kind", "function"], rows, SHOWN);
+                [summary, table].into_iter().chain(left_out(gaps.len(), LISTED, "gaps --all")).collect()
+            }
+        };
+        Section { id: "gaps", title: "Gaps", blocks }
+    }
+}
+
+fn left_out(total: usize, listed: usize, command: &str) -> Option<Block> {
+    (total > listed).then(|| {
+        Block::Caption(format!("The page holds the first {listed} of {total}; callgrove {command} lists them all."))
+    })
+}
