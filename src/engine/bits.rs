@@ -72,18 +72,20 @@ impl Bits {
         }
     }
 
-    /// Runs the tests in order until `goal` requirements are covered, and calls `visit` with each test and its gain.
-    pub fn sweep(&self, order: &[u32], goal: u32, covered: &mut [u64], visit: impl FnMut(usize, u32)) {
-        sweep(self, order, goal, covered, visit);
+    /// Folds `visit` over each test and its gain, in order, until `goal` requirements are covered.
+    /// `covered` is scratch space.
+    pub fn fold<T: Default>(
+        &self,
+        order: &[u32],
+        goal: u32,
+        covered: &mut [u64],
+        visit: impl Fn(T, usize, u32) -> T,
+    ) -> T {
+        fold(self, order, goal, covered, visit)
     }
 
     #[inline(always)]
     fn strike_inline(&self, test: usize, covered: &mut [u64]) -> u32 {
-        let strike_word = |mask: u64, word: &mut u64| {
-            let new = mask & !*word;
-            *word |= mask;
-            u64::from(new.count_ones())
-        };
         let mut counts = [0; LANES];
         match &self.words {
             Some(words) => {
@@ -127,14 +129,73 @@ fn strike(bits: &Bits, test: usize, covered: &mut [u64]) -> u32 {
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt", "x86_64+popcnt"))]
-fn sweep<V: FnMut(usize, u32)>(bits: &Bits, order: &[u32], mut goal: u32, covered: &mut [u64], mut visit: V) {
-    covered.fill(0);
+fn fold<T: Default, V: Fn(T, usize, u32) -> T>(
+    bits: &Bits,
+    order: &[u32],
+    goal: u32,
+    covered: &mut [u64],
+    visit: V,
+) -> T {
+    match (&bits.words, bits.width) {
+        (None, 8) => fold_gains(order, goal, visit, InRegisters([0; 8], bits.masks.as_chunks().0)),
+        (None, 16) => fold_gains(order, goal, visit, InRegisters([0; 16], bits.masks.as_chunks().0)),
+        _ => {
+            covered.fill(0);
+            fold_gains(order, goal, visit, InMemory(covered, bits))
+        }
+    }
+}
+
+#[inline(always)]
+fn fold_gains<T: Default>(
+    order: &[u32],
+    mut goal: u32,
+    visit: impl Fn(T, usize, u32) -> T,
+    mut covered: impl Strike,
+) -> T {
+    let mut folded = T::default();
     for &test in order {
         if goal == 0 {
             break;
         }
-        let gain = bits.strike_inline(test as usize, covered);
-        visit(test as usize, gain);
+        let gain = covered.strike(test as usize);
+        folded = visit(folded, test as usize, gain);
         goal -= gain;
     }
+    folded
+}
+
+/// A covered set. It is a trait and not a closure so that it is sure to be inlined into each CPU's loop.
+trait Strike {
+    fn strike(&mut self, test: usize) -> u32;
+}
+
+struct InMemory<'a>(&'a mut [u64], &'a Bits);
+
+impl Strike for InMemory<'_> {
+    #[inline(always)]
+    fn strike(&mut self, test: usize) -> u32 {
+        self.1.strike_inline(test, self.0)
+    }
+}
+
+/// A set so narrow that it never has to be stored, and the tests' rows.
+struct InRegisters<'a, const WIDTH: usize>([u64; WIDTH], &'a [[u64; WIDTH]]);
+
+impl<const WIDTH: usize> Strike for InRegisters<'_, WIDTH> {
+    #[inline(always)]
+    fn strike(&mut self, test: usize) -> u32 {
+        let mut count = 0;
+        for (word, &mask) in self.0.iter_mut().zip(&self.1[test]) {
+            count += strike_word(mask, word);
+        }
+        count as u32
+    }
+}
+
+#[inline(always)]
+fn strike_word(mask: u64, word: &mut u64) -> u64 {
+    let new = mask & !*word;
+    *word |= mask;
+    u64::from(new.count_ones())
 }

@@ -24,6 +24,8 @@ mod heuristic;
 mod options;
 mod prioritize;
 mod reduce;
+#[cfg(test)]
+mod samples;
 mod score;
 mod suite;
 

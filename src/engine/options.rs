@@ -145,9 +145,9 @@ pub enum Mutation {
     /// Move a run
     Dm,
     /// Swap two tests
+    #[default]
     Em,
     /// Move one test
-    #[default]
     Ism,
     /// Move a run and reverse it
     Ivm,
@@ -294,7 +294,7 @@ impl Default for PrioritizeOptions {
             mutation: Mutation::default(),
             selection: breeding.selection,
             transform: breeding.transform,
-            population: 60,
+            population: 100,
             mutation_rate: breeding.mutation_rate,
             child_density: breeding.child_density,
             tournament_size: breeding.tournament_size,

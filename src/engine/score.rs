@@ -101,3 +101,46 @@ impl<'a> Curve<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::samples::{assert_near, suite};
+
+    #[test]
+    fn ce_matches_kapfhammer_and_soffa() {
+        let matrix = suite(&[(5.0, &[1, 2]), (10.0, &[1, 2, 3, 5]), (4.0, &[1, 4, 5])]);
+        let areas = [([0, 1, 2], 36), ([1, 0, 2], 36), ([0, 2, 1], 48), ([1, 2, 0], 41), ([2, 0, 1], 55), ([2, 1, 0], 55)];
+        areas.iter().for_each(|(order, area)| assert_near(score(&matrix, order, None).ce, f64::from(*area) / 95.0));
+    }
+
+    #[test]
+    fn apfd_matches_rothermel() {
+        let matrix = suite(&[(1.0, &[1, 5]), (1.0, &[1, 5, 6, 7]), (1.0, &[1, 2, 3, 4, 5, 6, 7]), (1.0, &[5]), (1.0, &[8, 9, 10])]);
+        let faults = Faults::new(&matrix, &matrix).unwrap();
+        for (order, value) in [([0, 1, 2, 3, 4], 0.5), ([4, 3, 2, 1, 0], 0.64), ([2, 4, 1, 0, 3], 0.84)] {
+            let scores = score(&matrix, &order, Some(&faults));
+            let FaultScores { apfd, apfdc, napfd } = scores.faults.unwrap();
+            [scores.aprc, apfd, apfdc, napfd].into_iter().for_each(|metric| assert_near(metric, value));
+        }
+    }
+
+    #[test]
+    fn severities_and_partial_orders() {
+        let matrix = suite(&[(2.0, &[1]), (4.0, &[2]), (4.0, &[3])]);
+        let mut faults = Faults::new(&matrix, &suite(&[(1.0, &[7]), (1.0, &[]), (1.0, &[8])])).unwrap();
+        faults.severities_mut()[1] = 4.0;
+        assert_near(score(&matrix, &[0, 1, 2], Some(&faults)).faults.unwrap().apfdc, (9.0 + 4.0 * 2.0) / 50.0);
+        let partial = score(&matrix, &[1, 0], Some(&faults));
+        assert_near(partial.faults.unwrap().napfd, 0.5 - 2.0 / 4.0 + 0.5 / 4.0);
+        assert_near(partial.ce, (6.0 + 4.0) / 30.0);
+        assert_near(partial.coverage, 2.0 / 3.0);
+    }
+
+    #[test]
+    fn empty_suites_and_zero_costs_have_scores() {
+        assert_eq!(score(&suite(&[]), &[], None), Scores { ce: 1.0, aprc: 1.0, coverage: 1.0, faults: None });
+        let free = suite(&[(0.0, &[1]), (0.0, &[2])]);
+        assert_eq!([score(&free, &[0, 1], None).ce, score(&free, &[0], None).ce, score(&free, &[], None).ce], [1.0, 0.5, 0.0]);
+    }
+}

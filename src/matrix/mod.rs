@@ -7,6 +7,8 @@ mod from_forest;
 mod labels;
 mod lists;
 mod sequence;
+#[cfg(test)]
+mod tests;
 
 pub use builder::MatrixBuilder;
 pub use coverage::{Matrix, Test};

@@ -38,6 +38,8 @@
 
 mod population;
 mod selection;
+#[cfg(test)]
+mod tests;
 
 pub use population::{Ending, Evolution, Individual, Limits, Problem};
 pub use selection::{Breeding, Selection, Transform};

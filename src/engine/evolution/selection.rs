@@ -62,9 +62,9 @@ impl Default for Breeding {
         Self {
             selection: Selection::default(),
             transform: Transform::default(),
-            mutation_rate: 0.7,
-            child_density: 0.6,
-            tournament_size: 4,
+            mutation_rate: 0.9,
+            child_density: 0.7,
+            tournament_size: 3,
             win_probability: 0.8,
             truncation_share: 0.3,
         }

@@ -81,22 +81,25 @@ impl<'a> Judge<'a> {
     /// `covered` is scratch space from [`Bits::nothing`].
     pub fn fitness(&self, order: &[u32], covered: &mut [u64]) -> f64 {
         let Goal { suite, weights, credit, .. } = self.goal;
-        let (mut elapsed, mut delay) = (0.0, 0.0);
-        let mut run = |test: usize, gain: f64| {
-            elapsed += suite.costs[test];
-            delay += gain * (elapsed - credit * suite.costs[test]);
+        let (costs, credit) = (&suite.costs[..], *credit);
+        let run = move |(elapsed, delay): (f64, f64), test: usize, gain: f64| {
+            let finish = elapsed + costs[test];
+            (finish, delay + gain * (finish - credit * costs[test]))
         };
-        match weights {
-            None => self.bits.sweep(order, self.coverable, covered, |test, gain| run(test, f64::from(gain))),
+        let (_, delay) = match weights {
+            None => {
+                self.bits.fold(order, self.coverable, covered, move |sums, test, gain| run(sums, test, f64::from(gain)))
+            }
             Some(weights) => {
                 covered.fill(0);
-                for test in order.iter().map(|&test| test as usize) {
+                order.iter().map(|&test| test as usize).fold((0.0, 0.0), |sums, test| {
                     let new = suite.covers[test].iter().map(|&id| id as usize).filter(|&id| !Bits::holds(covered, id));
-                    run(test, new.map(|id| weights[id]).sum());
+                    let gain = new.map(|id| weights[id]).sum();
                     self.bits.strike(test, covered);
-                }
+                    run(sums, test, gain)
+                })
             }
-        }
+        };
         self.goal.fitness(delay, self.coverable_weight)
     }
 }

@@ -5,6 +5,8 @@ mod json;
 mod numbered;
 mod pairs;
 mod scanner;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::path::Path;

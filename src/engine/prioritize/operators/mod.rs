@@ -175,3 +175,6 @@ fn displace(order: &mut [u32], run: Range<usize>, start: usize) {
         order[run.start..start + run.len()].rotate_left(run.len());
     }
 }
+
+#[cfg(test)]
+mod tests;
