@@ -77,11 +77,14 @@ pub fn is_runnable(matrix: &Matrix, order: &[usize]) -> bool {
 pub fn closed_subsets(matrix: &Matrix) -> impl Iterator<Item = Vec<usize>> {
     let count = matrix.tests().len();
     let subsets = (0..1u32 << count).map(move |mask| Vec::from_iter((0..count).filter(|test| mask >> test & 1 == 1)));
-    subsets.filter(|tests| tests.iter().all(|&test| matrix.sequence().prerequisites(test).all(|before| tests.contains(&before))))
+    subsets.filter(|tests| {
+        tests.iter().all(|&test| matrix.sequence().prerequisites(test).all(|before| tests.contains(&before)))
+    })
 }
 
 pub fn permutations(count: usize) -> Vec<Vec<usize>> {
-    let with_next = |order: Vec<usize>| (0..=order.len()).map(move |at| [&order[..at], &[order.len()], &order[at..]].concat());
+    let with_next =
+        |order: Vec<usize>| (0..=order.len()).map(move |at| [&order[..at], &[order.len()], &order[at..]].concat());
     (0..count).fold(vec![Vec::new()], |orders, _| orders.into_iter().flat_map(with_next).collect())
 }
 

@@ -110,13 +110,20 @@ mod tests {
     #[test]
     fn ce_matches_kapfhammer_and_soffa() {
         let matrix = suite(&[(5.0, &[1, 2]), (10.0, &[1, 2, 3, 5]), (4.0, &[1, 4, 5])]);
-        let areas = [([0, 1, 2], 36), ([1, 0, 2], 36), ([0, 2, 1], 48), ([1, 2, 0], 41), ([2, 0, 1], 55), ([2, 1, 0], 55)];
+        let areas =
+            [([0, 1, 2], 36), ([1, 0, 2], 36), ([0, 2, 1], 48), ([1, 2, 0], 41), ([2, 0, 1], 55), ([2, 1, 0], 55)];
         areas.iter().for_each(|(order, area)| assert_near(score(&matrix, order, None).ce, f64::from(*area) / 95.0));
     }
 
     #[test]
     fn apfd_matches_rothermel() {
-        let matrix = suite(&[(1.0, &[1, 5]), (1.0, &[1, 5, 6, 7]), (1.0, &[1, 2, 3, 4, 5, 6, 7]), (1.0, &[5]), (1.0, &[8, 9, 10])]);
+        let matrix = suite(&[
+            (1.0, &[1, 5]),
+            (1.0, &[1, 5, 6, 7]),
+            (1.0, &[1, 2, 3, 4, 5, 6, 7]),
+            (1.0, &[5]),
+            (1.0, &[8, 9, 10]),
+        ]);
         let faults = Faults::new(&matrix, &matrix).unwrap();
         for (order, value) in [([0, 1, 2, 3, 4], 0.5), ([4, 3, 2, 1, 0], 0.64), ([2, 4, 1, 0, 3], 0.84)] {
             let scores = score(&matrix, &order, Some(&faults));
@@ -141,6 +148,9 @@ mod tests {
     fn empty_suites_and_zero_costs_have_scores() {
         assert_eq!(score(&suite(&[]), &[], None), Scores { ce: 1.0, aprc: 1.0, coverage: 1.0, faults: None });
         let free = suite(&[(0.0, &[1]), (0.0, &[2])]);
-        assert_eq!([score(&free, &[0, 1], None).ce, score(&free, &[0], None).ce, score(&free, &[], None).ce], [1.0, 0.5, 0.0]);
+        assert_eq!(
+            [score(&free, &[0, 1], None).ce, score(&free, &[0], None).ce, score(&free, &[], None).ce],
+            [1.0, 0.5, 0.0]
+        );
     }
 }

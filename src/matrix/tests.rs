@@ -9,7 +9,14 @@ fn forest(tests: &[(&str, Outcome)]) -> Forest {
         for path in paths.split(' ') {
             path.bytes().fold(NodeId::ROOT, |node, letter| builder.call(node, FrameId(letter.into())));
         }
-        TestTree { name: index.to_string(), outcome, seconds: 0.5, after: vec![], doubts: vec![], tree: builder.finish() }
+        TestTree {
+            name: index.to_string(),
+            outcome,
+            seconds: 0.5,
+            after: vec![],
+            doubts: vec![],
+            tree: builder.finish(),
+        }
     };
     Forest { frames: ('\0'..='z').map(frame).collect(), tests: tests.iter().enumerate().map(test).collect() }
 }
@@ -74,7 +81,9 @@ fn a_long_chain_needs_no_deep_stack() {
 
 #[test]
 fn the_builder_refuses_what_the_engine_cannot_take() {
-    for (name, cost, key, message) in [("a", 1.0, 1, "two tests"), ("b", f64::NAN, 1, "NaN"), ("b", -1.0, 1, "-1"), ("b", 1.0, 9, "never added")] {
+    for (name, cost, key, message) in
+        [("a", 1.0, 1, "two tests"), ("b", f64::NAN, 1, "NaN"), ("b", -1.0, 1, "-1"), ("b", 1.0, 9, "never added")]
+    {
         let mut builder = MatrixBuilder::default();
         builder.requirement(["r"]);
         builder.test("a", 1.0, [], &[]);

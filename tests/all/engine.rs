@@ -11,7 +11,11 @@ T3,1,4\nT3,4,4\nT3,5,4
 ";
 
 fn sandbox() -> Sandbox {
-    Sandbox::with(&[("c.csv", COVERAGE), ("faults.csv", "test,fault\nT1,leak\nT2,crash\n"), ("s.csv", "leak,9\ncrash,1\n")])
+    Sandbox::with(&[
+        ("c.csv", COVERAGE),
+        ("faults.csv", "test,fault\nT1,leak\nT2,crash\n"),
+        ("s.csv", "leak,9\ncrash,1\n"),
+    ])
 }
 
 #[test]
@@ -27,7 +31,8 @@ fn prioritize_writes_an_order_that_score_reads() {
 #[test]
 fn faults_can_be_the_fitness() {
     let sandbox = sandbox();
-    let result = sandbox.json(&["prioritize", "c.csv", "--fitness", "apfdc", "--faults", "faults.csv", "--severities", "s.csv"]);
+    let result =
+        sandbox.json(&["prioritize", "c.csv", "--fitness", "apfdc", "--faults", "faults.csv", "--severities", "s.csv"]);
     assert_eq!(result["order"], json!(["T1", "T2", "T3"]));
     assert_eq!(result["apfdc"], (9.0 * 16.5 + 9.0) / 190.0);
     assert!(sandbox.refusal(&["prioritize", "c.csv", "--fitness", "apfd"]).contains("needs --faults"));
@@ -38,7 +43,10 @@ fn reduce_says_what_it_drops_and_loses() {
     let sandbox = sandbox();
     let result = sandbox.json(&["reduce", "c.csv", "--faults", "faults.csv", "--explain"]);
     assert_eq!([&result["tests"], &result["lost_faults"]], [&json!(["T2", "T3"]), &json!(["leak"])]);
-    assert_eq!([&result["cost"], &result["lower_bound"], &result["optimal"]], [&json!(14.0), &json!(14.0), &json!(true)]);
+    assert_eq!(
+        [&result["cost"], &result["lower_bound"], &result["optimal"]],
+        [&json!(14.0), &json!(14.0), &json!(true)]
+    );
     assert_eq!(result["dropped"], json!([{"name": "T1", "cost": 5.0, "covered_by": ["T2"]}]));
     let text = sandbox.text(&["reduce", "c.csv"]);
     assert!(text.contains("T1: covered by T2\n") && text.contains("Cost 19 before, 14 after: 26.3% saved"), "{text}");
@@ -95,7 +103,8 @@ fn mistakes_say_what_to_do() {
 fn options_read_from_toml_as_their_flags_are_spelled() {
     use callgrove::engine::{PrioritizeOptions, Prioritizer};
 
-    let options: PrioritizeOptions = toml::from_str("algorithm = '2-optimal'\nbudget = '1m'\ntime-limit = '2s'").unwrap();
+    let options: PrioritizeOptions =
+        toml::from_str("algorithm = '2-optimal'\nbudget = '1m'\ntime-limit = '2s'").unwrap();
     let time_limit = Some(std::time::Duration::from_secs(2));
     let algorithm = Prioritizer::TwoOptimal;
     assert_eq!(options, PrioritizeOptions { algorithm, budget: Some(60.0), time_limit, ..Default::default() });

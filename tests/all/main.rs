@@ -2,5 +2,6 @@
 
 mod analyze;
 mod common;
+mod engine;
 mod study;
 mod tree_files;

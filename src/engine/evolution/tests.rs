@@ -15,7 +15,8 @@ fn check_odds(breeding: Breeding, fitness: [f64; 4], odds: [f64; 4]) {
     selector.weigh(fitness.into_iter());
     (0..DRAWS).for_each(|_| shares[selector.draw(&mut random)] += 1.0 / DRAWS as f64);
     let expected = odds.map(|each| each / odds.iter().sum::<f64>());
-    let agree = |(share, expected): (&f64, &f64)| (share - expected).abs() < 0.012 && (*share == 0.0) == (*expected == 0.0);
+    let agree =
+        |(share, expected): (&f64, &f64)| (share - expected).abs() < 0.012 && (*share == 0.0) == (*expected == 0.0);
     assert!(shares.iter().zip(&expected).all(agree), "{shares:?} is not {expected:?}");
 }
 
@@ -64,7 +65,11 @@ impl Problem for Climb {
         *genome = (*genome + random.random_range(-9..=9)).clamp(0, 100);
     }
 
-    fn evaluate(&mut self, survivors: &mut [Individual<i32>], children: &mut [Individual<i32>]) -> Result<ControlFlow<()>, Self::Error> {
+    fn evaluate(
+        &mut self,
+        survivors: &mut [Individual<i32>],
+        children: &mut [Individual<i32>],
+    ) -> Result<ControlFlow<()>, Self::Error> {
         self.sizes.push((survivors.len(), children.len()));
         for individual in survivors.iter_mut().chain(children) {
             individual.fitness = f64::from(if self.is_reversed { 100 - individual.genome } else { individual.genome });

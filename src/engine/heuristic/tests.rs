@@ -38,7 +38,9 @@ fn first_best<T, K: PartialOrd>(items: impl IntoIterator<Item = T>, key: impl Fn
 }
 
 fn combinations(items: &[usize], size: usize) -> Vec<Vec<usize>> {
-    let from = |at: usize| combinations(&items[at + 1..], size - 1).into_iter().map(move |rest| [vec![items[at]], rest].concat());
+    let from = |at: usize| {
+        combinations(&items[at + 1..], size - 1).into_iter().map(move |rest| [vec![items[at]], rest].concat())
+    };
     if size == 0 { vec![Vec::new()] } else { (0..items.len()).flat_map(from).collect() }
 }
 
@@ -142,7 +144,9 @@ fn shrinking_stops_only_when_no_rule_applies() {
 
 #[test]
 fn sparse_and_dense_bits_count_alike() {
-    for shape in [Shape::new(20, 300, 0.3), Shape::new(20, 900, 0.3), Shape::new(20, 2000, 0.3), Shape::new(900, 4000, 0.002)] {
+    for shape in
+        [Shape::new(20, 300, 0.3), Shape::new(20, 900, 0.3), Shape::new(20, 2000, 0.3), Shape::new(900, 4000, 0.002)]
+    {
         let matrix = shape.sample(1);
         let (bits, order) = (Bits::new(&Suite::timed(&matrix)), Vec::from_iter(0..20));
         let expected: Vec<_> = order.iter().map(|&test| gain(&matrix, &order[..test], &[test]) as u32).collect();

@@ -12,7 +12,7 @@ use crate::engine::{PrioritizeOptions, Random};
 const AUTO_STEPS: u64 = 180_000_000;
 /// `auto` has this many walkers whatever the number of threads, so that a seed repeats.
 const WALKERS: usize = 2;
-/// With no limit given, a walker stops after this many kicks for each test without a gain.
+/// A walker stops after this many kicks for each test without a gain, or far more if it was given a limit.
 const IDLE_KICKS_PER_TEST: usize = 20;
 /// The most tests that one kick moves.
 const LARGEST_KICK: usize = 14;
@@ -35,8 +35,9 @@ pub fn hill_climb(field: &Field, mut lineup: Lineup, options: &PrioritizeOptions
 /// Iterated local search: descend, make a few random moves, descend again, and keep the result unless it is worse.
 pub fn kick_and_descend(field: &Field, start: Lineup, options: &PrioritizeOptions, clock: &Clock) -> Found {
     let is_open_ended = options.evaluations.is_some() || options.time_limit.is_some();
-    let (steps, patience) =
-        if is_open_ended { (u64::MAX, usize::MAX) } else { (AUTO_STEPS, IDLE_KICKS_PER_TEST * field.movers.len()) };
+    let patience = IDLE_KICKS_PER_TEST * field.movers.len();
+let (steps, patience) =
+        if is_open_ended { (u64::MAX, 50 * patience) } else { (AUTO_STEPS, patience) };
     let walk = |index: usize| {
         let mut walker = Walker::new(field, options, clock, index, steps);
         walker.allowance = options.evaluations.map_or(u64::MAX, |all| share_of(all, index, WALKERS));

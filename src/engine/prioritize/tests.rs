@@ -56,7 +56,8 @@ fn fast_scores_and_predicted_moves_match_plain_scoring() {
         for &fitness in Fitness::value_variants() {
             let goal = Goal::new(&matrix, Some(&faults), fitness).unwrap();
             let bits = Bits::new(&goal.suite);
-            let whole = Judge::new(&goal, &bits).fitness(&Vec::from_iter(start.iter().map(|&test| test as u32)), &mut bits.nothing());
+            let whole = Judge::new(&goal, &bits)
+                .fitness(&Vec::from_iter(start.iter().map(|&test| test as u32)), &mut bits.nothing());
             assert_near(whole, measure(&matrix, &faults, &start, fitness));
 
             let field = Field::new(&goal, matrix.sequence());
@@ -94,7 +95,8 @@ fn every_algorithm_orders_every_test_whatever_the_suite_or_the_time() {
 #[test]
 fn simple_orders() {
     let matrix = suite(&[(4.0, &[1, 2]), (1.0, &[1]), (2.0, &[]), (3.0, &[1, 2, 3])]);
-    let order = |algorithm, metric| run(&matrix, None, &PrioritizeOptions { algorithm, metric, ..Default::default() }).order;
+    let order =
+        |algorithm, metric| run(&matrix, None, &PrioritizeOptions { algorithm, metric, ..Default::default() }).order;
     assert_eq!(order(Prioritizer::Original, Metric::Ratio), [0, 1, 2, 3]);
     assert_eq!(order(Prioritizer::Reverse, Metric::Ratio), [3, 2, 1, 0]);
     assert_eq!(order(Prioritizer::Total, Metric::Ratio), [1, 3, 0, 2]);
@@ -124,10 +126,24 @@ fn searches_stop_at_their_target() {
     let matrix = Shape::new(30, 60, 0.1).sample(2);
     let target = score(&matrix, &run(&matrix, None, &options(Prioritizer::Random, 100)).order, None).ce - 1e-9;
     for algorithm in [Prioritizer::Auto, Prioritizer::Annealing, Prioritizer::Genetic, Prioritizer::Random] {
-        let options = PrioritizeOptions { start: Start::Random, target_fitness: Some(target), ..options(algorithm, 50_000) };
+        let options =
+            PrioritizeOptions { start: Start::Random, target_fitness: Some(target), ..options(algorithm, 50_000) };
         let found = run(&matrix, None, &options);
         assert!(found.evaluations < 25_000 && score(&matrix, &found.order, None).ce >= target, "{algorithm:?}");
     }
+}
+
+#[test]
+fn an_interrupt_returns_the_best_so_far() {
+let matrix = Shape::new(30, 60, 0.1).sample(2);
+for algorithm in [Prioritizer::Auto, Prioritizer::Annealing, Prioritizer::Genetic, Prioritizer::Random, Prioritizer::Hgs] {
+let mut control = Control::default();
+let interrupt = control.interrupt.clone();
+control.on_progress = Some(std::sync::Arc::new(move |_| interrupt.raise()));
+let options = PrioritizeOptions { start: Start::Random, ..options(algorithm, 100_000) };
+let found = prioritize(&matrix, None, &options, &control).unwrap();
+assert!(found.cut_short && found.evaluations < 50_000 && found.order.len() == 30, "{algorithm:?}");
+}
 }
 
 #[test]
@@ -136,7 +152,9 @@ fn a_seed_repeats_on_any_number_of_threads() {
     let matrix = Shape::new(150, 4000, 0.02).sample(2);
     let genetic = PrioritizeOptions { start: Start::Random, ..options(Prioritizer::Genetic, 300) };
     let threaded = PrioritizeOptions { population: 150, ..genetic.clone() };
-    for options in [options(Prioritizer::Auto, 1500), threaded, PrioritizeOptions { islands: 3, population: 3, ..genetic }] {
+    for options in
+        [options(Prioritizer::Auto, 1500), threaded, PrioritizeOptions { islands: 3, population: 3, ..genetic }]
+    {
         let search = |threads: usize, seed: u64| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| prioritize(&matrix, None, &options, &Control { seed, ..Control::default() }).unwrap())

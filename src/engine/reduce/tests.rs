@@ -59,7 +59,9 @@ fn every_algorithm_gives_a_minimal_cover_and_a_true_bound() {
     for seed in 0..24 {
         let matrix = Shape::new(16, 20, 0.2).linked(if seed % 2 == 0 { 0.0 } else { 0.3 }).sample(seed);
         let optimum = run(&matrix, ReduceOptions::default()).cost;
-        for (&algorithm, &metric) in Reducer::value_variants().iter().flat_map(|a| Metric::value_variants().iter().map(move |m| (a, m))) {
+        for (&algorithm, &metric) in
+            Reducer::value_variants().iter().flat_map(|a| Metric::value_variants().iter().map(move |m| (a, m)))
+        {
             for time_limit in [None, Some(Duration::ZERO)] {
                 let found = run(&matrix, ReduceOptions { algorithm, metric, time_limit, ..Default::default() });
                 assert!(found.lower_bound <= optimum + 1e-9 && optimum <= found.cost + 1e-9);
@@ -77,7 +79,9 @@ fn every_algorithm_gives_a_minimal_cover_and_a_true_bound() {
 fn a_search_that_runs_out_of_work_repeats_on_any_number_of_threads() {
     let matrix = Shape::new(400, 150, 0.04).sample(1);
     let search = |threads: usize| {
-        let solve = || exact::solve(&Suite::timed(&matrix), matrix.sequence(), 6_000_000, &Clock::start(&Control::default(), None));
+        let solve = || {
+            exact::solve(&Suite::timed(&matrix), matrix.sequence(), 6_000_000, &Clock::start(&Control::default(), None))
+        };
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(solve)
     };
     let (cover, bound) = search(1);
@@ -111,7 +115,8 @@ fn stand_ins_are_kept_and_cover_the_dropped_test() {
 fn a_suite_that_covers_nothing_reduces_to_nothing() {
     for matrix in [suite(&[]), suite(&[(1.0, &[]), (0.0, &[])])] {
         for &algorithm in Reducer::value_variants() {
-            let Reduction { tests, cost, optimal, .. } = run(&matrix, ReduceOptions { algorithm, ..Default::default() });
+            let Reduction { tests, cost, optimal, .. } =
+                run(&matrix, ReduceOptions { algorithm, ..Default::default() });
             assert_eq!((tests, cost, optimal), (vec![], 0.0, true));
         }
     }

@@ -81,8 +81,14 @@ fn costs_fix_the_tests_and_their_order() {
 
 #[test]
 fn numbers_of_every_length_are_read() {
-    let ids: Vec<_> = (1..=19).flat_map(|length| ["1234567890123456789", "9876543210987654321"].map(|id| &id[..length])).collect();
-    check(format!("{0}\n\n{0} \n", ids.join(" ")), Format::Lists, None, &format!("1=1:{0} 2=1: 3=1:{0}", ids.join(",")));
+    let ids: Vec<_> =
+        (1..=19).flat_map(|length| ["1234567890123456789", "9876543210987654321"].map(|id| &id[..length])).collect();
+    check(
+        format!("{0}\n\n{0} \n", ids.join(" ")),
+        Format::Lists,
+        None,
+        &format!("1=1:{0} 2=1: 3=1:{0}", ids.join(",")),
+    );
     check("4000000000 1\n3 3 4000000000 7 7\n", Format::Rail, None, "1=3:7,4000000000");
 }
 

@@ -116,7 +116,7 @@ impl<'a> Row<'a> {
 
     /// Whether a cell is written as a number, in whichever convention.
     pub fn is_number(self, column: usize) -> bool {
-        number::parse(self.cell(column), '.').or_else(|| number::parse(self.cell(column), ',')).is_some()
+        number::is_number(self.cell(column))
     }
 
     /// A cell's finite number. The rest of its column settles whether `1,234` has a decimal comma.

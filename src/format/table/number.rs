@@ -17,6 +17,9 @@ pub fn parse(text: &str, mark: char) -> Option<f64> {
     number.ok().filter(|number: &f64| number.is_finite())
 }
 
+/// Whether `text` is a number with either mark.
+pub fn is_number(text: &str) -> bool { parse(text, '.').or_else(|| parse(text, ',')).is_some() }
+
 /// The decimal marks that some cells show beyond doubt.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Marks {

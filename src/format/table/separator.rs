@@ -75,5 +75,5 @@ impl Separator {
 fn commas_are_decimal(line: &str) -> bool {
     let mut words = line.split_whitespace();
     words.next().is_some_and(|name| !name.contains(','))
-        && words.all(|word| !word.contains(',') || (!word.ends_with(',') && number::parse(word, ',').is_some()))
+        && words.all(|word| !word.contains(',') || (!word.ends_with(',') && number::is_number(word)))
 }

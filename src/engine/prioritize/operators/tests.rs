@@ -27,7 +27,10 @@ fn child(father: &str, heads: &[usize], cross: impl FnOnce(&mut Crosser, &[u32],
 fn crossovers() {
     // The cycles are at places {0, 1, 3, 7} and {2, 4, 5, 6}.
     assert_eq!(child("24687531", &[2], Crosser::cycle), "12647538");
-    assert_eq!(child("24687531", &[], |crosser, a, b, child| crosser.maximal_preservative(a, b, 2..5, child)), "34526871");
+    assert_eq!(
+        child("24687531", &[], |crosser, a, b, child| crosser.maximal_preservative(a, b, 2..5, child)),
+        "34526871"
+    );
     assert_eq!(child("24687531", &[], |crosser, a, b, child| crosser.order(a, b, 2..5, child)), "87345126");
     assert_eq!(child("24687531", &[1, 2, 5], Crosser::order_based), "12346578");
     assert_eq!(child("24687531", &[1, 2, 5], Crosser::position_based), "14623578");
@@ -36,7 +39,9 @@ fn crossovers() {
 
 #[test]
 fn voting_keeps_agreement_and_shuffles_the_rest() {
-    let vote = |seed| child("12645378", &[], |crosser, a, b, child| crosser.voting(a, b, child, &mut Random::seed_from_u64(seed)));
+    let vote = |seed| {
+        child("12645378", &[], |crosser, a, b, child| crosser.voting(a, b, child, &mut Random::seed_from_u64(seed)))
+    };
     assert_eq!(BTreeSet::from_iter((0..30).map(vote)), ["12345678", "12645378"].map(String::from).into());
 }
 
@@ -58,7 +63,9 @@ fn each_mutation_reaches_exactly_its_neighbours() {
         };
         (0..3000).map(mutant).collect()
     };
-    neighbours.into_iter().for_each(|(kind, orders)| assert_eq!(Vec::from_iter(reached(kind)).join(" "), orders, "{kind:?}"));
+    neighbours
+        .into_iter()
+        .for_each(|(kind, orders)| assert_eq!(Vec::from_iter(reached(kind)).join(" "), orders, "{kind:?}"));
     assert_eq!(reached(Mutation::Sm).len(), 24);
 }
 

@@ -24,6 +24,10 @@ use solver::Solver;
 const FIRST_TURN: u64 = 1_000_000;
 const LARGEST_TURN: u64 = 64_000_000;
 
+/// Dominance is quadratic at worst, and must leave time for the search.
+const SHRINKING_STEPS: u64 = 300_000_000;
+const SHRINKING_STEPS_PER_ENTRY: u64 = 30;
+
 /// A lower bound from one pass over the matrix.
 pub fn quick_bound(suite: &Suite) -> f64 {
     relaxation::even_prices(suite).iter().fold(0.0, |sum, price| sum + price)
@@ -105,7 +109,9 @@ fn solve_unordered(suite: &Suite, effort: &mut Effort, clock: &Clock) -> (Vec<us
             table.take(test);
         }
     }
-    table.shrink(effort);
+    let mut shrinking = effort.portion(SHRINKING_STEPS + SHRINKING_STEPS_PER_ENTRY * suite.covers.items().len() as u64);
+table.shrink(&mut shrinking);
+effort.charge(&shrinking);
     let open = (0..suite.len()).filter(|&test| table.is_open(test));
     let (kernel, _) = Kernel::new(suite, open, |requirement| table.is_wanted(requirement));
     let mut cover = table.into_taken();
