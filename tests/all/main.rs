@@ -3,5 +3,6 @@
 mod analyze;
 mod common;
 mod engine;
+mod report;
 mod study;
 mod tree_files;

@@ -36,8 +36,7 @@ pub fn hill_climb(field: &Field, mut lineup: Lineup, options: &PrioritizeOptions
 pub fn kick_and_descend(field: &Field, start: Lineup, options: &PrioritizeOptions, clock: &Clock) -> Found {
     let is_open_ended = options.evaluations.is_some() || options.time_limit.is_some();
     let patience = IDLE_KICKS_PER_TEST * field.movers.len();
-let (steps, patience) =
-        if is_open_ended { (u64::MAX, 50 * patience) } else { (AUTO_STEPS, patience) };
+    let (steps, patience) = if is_open_ended { (u64::MAX, 50 * patience) } else { (AUTO_STEPS, patience) };
     let walk = |index: usize| {
         let mut walker = Walker::new(field, options, clock, index, steps);
         walker.allowance = options.evaluations.map_or(u64::MAX, |all| share_of(all, index, WALKERS));

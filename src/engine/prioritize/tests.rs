@@ -135,15 +135,17 @@ fn searches_stop_at_their_target() {
 
 #[test]
 fn an_interrupt_returns_the_best_so_far() {
-let matrix = Shape::new(30, 60, 0.1).sample(2);
-for algorithm in [Prioritizer::Auto, Prioritizer::Annealing, Prioritizer::Genetic, Prioritizer::Random, Prioritizer::Hgs] {
-let mut control = Control::default();
-let interrupt = control.interrupt.clone();
-control.on_progress = Some(std::sync::Arc::new(move |_| interrupt.raise()));
-let options = PrioritizeOptions { start: Start::Random, ..options(algorithm, 100_000) };
-let found = prioritize(&matrix, None, &options, &control).unwrap();
-assert!(found.cut_short && found.evaluations < 50_000 && found.order.len() == 30, "{algorithm:?}");
-}
+    let matrix = Shape::new(30, 60, 0.1).sample(2);
+    for algorithm in
+        [Prioritizer::Auto, Prioritizer::Annealing, Prioritizer::Genetic, Prioritizer::Random, Prioritizer::Hgs]
+    {
+        let mut control = Control::default();
+        let interrupt = control.interrupt.clone();
+        control.on_progress = Some(std::sync::Arc::new(move |_| interrupt.raise()));
+        let options = PrioritizeOptions { start: Start::Random, ..options(algorithm, 100_000) };
+        let found = prioritize(&matrix, None, &options, &control).unwrap();
+        assert!(found.cut_short && found.evaluations < 50_000 && found.order.len() == 30, "{algorithm:?}");
+    }
 }
 
 #[test]

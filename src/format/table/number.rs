@@ -18,7 +18,9 @@ pub fn parse(text: &str, mark: char) -> Option<f64> {
 }
 
 /// Whether `text` is a number with either mark.
-pub fn is_number(text: &str) -> bool { parse(text, '.').or_else(|| parse(text, ',')).is_some() }
+pub fn is_number(text: &str) -> bool {
+    parse(text, '.').or_else(|| parse(text, ',')).is_some()
+}
 
 /// The decimal marks that some cells show beyond doubt.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,6 +5,8 @@ use crate::report::wording;
 
 /// About this many pixels lie between ticks.
 const TICK_GAP: f64 = 80.0;
+/// Even a short axis has about this many steps.
+const FEWEST_STEPS: f64 = 4.0;
 
 #[derive(Clone, Copy)]
 pub struct Scale {
@@ -36,8 +38,8 @@ impl Scale {
 
     /// The multiples of a step of 1, 2 or 5 times a power of ten, and that step.
     fn round_values(&self, least_step: f64) -> (Vec<f64>, f64) {
-        let rough =
-            ((self.high - self.low) * TICK_GAP / (self.to - self.from).abs().max(3.0 * TICK_GAP)).max(least_step);
+        let rough = ((self.high - self.low) * TICK_GAP / (self.to - self.from).abs().max(FEWEST_STEPS * TICK_GAP))
+            .max(least_step);
         let power = 10f64.powf(rough.log10().floor());
         let step = power * [1.0, 2.0, 5.0].into_iter().find(|multiple| 1.4 * multiple * power >= rough).unwrap_or(10.0);
         let (first, last) = ((self.low / step - 1e-9).ceil() as i64, (self.high / step + 1e-9).floor() as i64);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Factor, VALUE_LIMIT};
+use super::{Factor, Question, VALUE_LIMIT};
 use crate::format::table::{Row, Table};
 use crate::study::results::{LOWER_IS_BETTER, MEASURES};
 use crate::{Error, Result};
@@ -14,52 +14,6 @@ const LEVEL_LIMIT: usize = 500;
 const MAGNITUDE_LIMIT: f64 = 1e100;
 /// How R, pandas and spreadsheets write a missing value.
 const MISSING: [&str; 6] = ["", "NA", "NaN", "N/A", "#N/A", "null"];
-
-/// What to ask of a table. Column names are matched whatever their case.
-#[derive(Clone, Debug, clap::Args)]
-pub struct Question {
-    /// The column that holds the result
-    #[arg(long, value_name = "COLUMN", default_value = "ce")]
-    pub response: String,
-    /// The columns whose effects are in question [default: each setting that varies]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub factors: Vec<String>,
-    /// Lower is better [default for seconds, cost, kept, evaluations and faults_lost]
-    #[arg(long)]
-    pub minimize: bool,
-    /// Measure each result from the best one of its suite, so that suites can be pooled
-    #[arg(long)]
-    pub relative: bool,
-    /// Use only the rows with this value. Repeat it to allow several values, or to test several columns
-    #[arg(long = "where", value_name = "COLUMN=VALUE")]
-    pub filters: Vec<String>,
-    /// Also predict the result of a setting. May be repeated
-    #[arg(long, value_name = "A=X,B=Y")]
-    pub predict: Vec<String>,
-    /// The column that names the suite [default: suite]
-    #[arg(long, value_name = "COLUMN")]
-    pub suite: Option<String>,
-    /// The column that holds the run time [default: seconds]
-    #[arg(long, value_name = "COLUMN")]
-    pub time: Option<String>,
-}
-
-impl Question {
-    /// Asks how every setting that varies affects this column.
-    pub fn about(response: &str) -> Self {
-        let (factors, filters, predict) = Default::default();
-        Self {
-            response: response.into(),
-            factors,
-            minimize: false,
-            relative: false,
-            filters,
-            predict,
-            suite: None,
-            time: None,
-        }
-    }
-}
 
 /// The rows and columns that a [`Question`] is about.
 #[derive(Debug)]
@@ -114,7 +68,9 @@ impl Dataset {
         };
         let (suite, time) = (optional(&question.suite, "suite")?, optional(&question.time, "seconds")?);
         let time = time.filter(|&time| time != response_column);
-        let factors = factors(header, &rows, question, [Some(response_column), time])?;
+        let mut factors = factors(header, &rows, question, [Some(response_column), time])?;
+        // The settings are of more interest than the suite, so they come first.
+        factors.sort_by_key(|factor| suite.is_some_and(|suite| factor.name == header.cell(suite)));
         let mut data = Self {
             response_name: response_name.into(),
             response: numbers(&rows, response_column)?.into_iter().flatten().collect(),

@@ -7,6 +7,7 @@ mod factorial;
 mod forest;
 mod one_way;
 mod pairwise;
+mod question;
 mod recommend;
 mod regression_tree;
 mod sample;
@@ -17,11 +18,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub(crate) use cluster::Dendrogram;
-pub use dataset::{Dataset, Question};
+pub use dataset::Dataset;
 pub(crate) use factor::Factor;
 pub(crate) use factorial::Factorial;
 pub(crate) use one_way::{Significance, ValueEffect};
 pub(crate) use pairwise::Comparison;
+pub use question::Question;
 pub(crate) use recommend::{Candidate, Prediction};
 pub(crate) use regression_tree::TreeNode;
 pub(crate) use sample::Sample;
@@ -65,6 +67,9 @@ pub struct Analysis {
     pub(crate) response: String,
     pub(crate) minimize: bool,
     pub(crate) rows: usize,
+    /// The column that names the suite.
+    #[serde(skip)]
+    pub(crate) suite: Option<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) anova: ByFactor<one_way::Anova>,
     pub(crate) kruskal_wallis: ByFactor<Significance>,
@@ -92,6 +97,7 @@ impl Analysis {
             response: data.response_name.clone(),
             minimize: data.minimize,
             rows: data.response.len(),
+            suite: data.suite.as_ref().map(|suite| suite.name.clone()),
             notes: data.notes.clone(),
             anova: by_factor(data, one_way::anova),
             kruskal_wallis: by_factor(data, one_way::kruskal_wallis),

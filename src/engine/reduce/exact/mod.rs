@@ -110,8 +110,8 @@ fn solve_unordered(suite: &Suite, effort: &mut Effort, clock: &Clock) -> (Vec<us
         }
     }
     let mut shrinking = effort.portion(SHRINKING_STEPS + SHRINKING_STEPS_PER_ENTRY * suite.covers.items().len() as u64);
-table.shrink(&mut shrinking);
-effort.charge(&shrinking);
+    table.shrink(&mut shrinking);
+    effort.charge(&shrinking);
     let open = (0..suite.len()).filter(|&test| table.is_open(test));
     let (kernel, _) = Kernel::new(suite, open, |requirement| table.is_wanted(requirement));
     let mut cover = table.into_taken();

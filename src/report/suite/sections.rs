@@ -1,15 +1,11 @@
-//! The page about one suite.
+//! The sections that back the page's answers.
 
-use std::io::{self, Write};
-
-use askama::Template;
-
-use super::document::CellKind::{Bar, Name, Number, Test, Words};
-use super::document::{Answer, Block, Cell, Document, Section, Table};
-use super::explorer::Explorer;
-use super::plot::charts::{self, Series};
-use super::plot::diagrams;
-use super::wording::{self, count, percent, share};
+use super::Page;
+use crate::report::document::CellKind::{Bar, Name, Number, Test, Words};
+use crate::report::document::{Block, Cell, Section, Table};
+use crate::report::plot::charts::{self, Series};
+use crate::report::plot::diagrams;
+use crate::report::wording::{count, percent, share};
 use crate::study::Overview;
 use crate::study::overview::Curve;
 
@@ -18,143 +14,21 @@ const SHOWN: usize = 10;
 /// The most selected tests, or gaps, that the page holds.
 const LISTED: usize = 1_000;
 
-/// What a page says that the matrix does not hold.
-#[derive(Clone, Debug, Default)]
-pub struct Context {
-    /// The name of the project or file.
-    pub title: String,
-    /// Whether costs are known to be seconds.
-    pub is_timed: bool,
-    /// What the last `run` selected, if there has been one.
-    pub selection: Option<LastSelection>,
-    /// Code that no test runs, if that is known.
-    pub gaps: Option<Vec<Gap>>,
-}
-
-/// The tests that a change selected.
-#[derive(Clone, Debug, Default)]
-pub struct LastSelection {
-    /// The number of tests in the suite.
-    pub total: usize,
-    /// How many tests were of each class, such as `new` or `redundant`.
-    pub counts: Vec<(String, usize)>,
-    /// Each selected test's name and reason, in running order.
-    pub selected: Vec<(String, String)>,
-    /// The recorded time of the tests that were skipped.
-    pub seconds_saved: f64,
-}
-
-/// Code that no test runs.
-#[derive(Clone, Debug, Default)]
-pub struct Gap {
-    /// The kind of requirement, such as `function`.
-    pub kind: String,
-    /// The file, relative to the project.
-    pub file: String,
-    /// The line, from 1.
-    pub line: u32,
-    /// The function that it is in.
-    pub function: String,
-}
-
-/// Writes one HTML page that loads nothing else.
-pub fn suite_page(overview: &Overview, context: &Context, out: &mut dyn Write) -> io::Result<()> {
-    let (page, matrix) = (Page { overview, context }, overview.matrix);
-    let (tests, requirements) = (count(matrix.tests().len(), "test"), count(matrix.requirement_count(), "requirement"));
-    let document = Document {
-        title: context.title.clone(),
-        subtitle: format!("{tests} · {requirements} · {} in all", page.amount(matrix.total_cost())),
-        answers: vec![page.how_much_sooner(), page.how_much_redundant(), page.what_was_selected()],
-        warnings: page.warnings(),
-        sections: [page.coverage(), page.calls(), page.slowest(), page.overlap(), page.redundant()]
-            .into_iter()
-            .chain([page.selection(), page.gaps()])
-            .collect(),
-        explorer: Some(Explorer::of(overview)),
-    };
-    document.write_into(out)
-}
-
-struct Page<'a> {
-    overview: &'a Overview<'a>,
-    context: &'a Context,
-}
-
 impl Page<'_> {
-    fn cost(&self, cost: f64) -> String {
-        if self.context.is_timed { wording::seconds(cost) } else { wording::short(cost) }
-    }
-
-    /// A cost within a sentence.
-    fn amount(&self, cost: f64) -> String {
-        format!("{}{}", if self.context.is_timed { "" } else { "a cost of " }, self.cost(cost))
-    }
-
-    fn cost_name(&self) -> &'static str {
-        if self.context.is_timed { "time" } else { "cost" }
+    pub(super) fn sections(&self) -> Vec<Section> {
+        vec![
+            self.coverage(),
+            self.calls(),
+            self.slowest(),
+            self.overlap(),
+            self.redundant(),
+            self.selection(),
+            self.gaps(),
+        ]
     }
 
     fn test(&self, test: usize) -> Cell {
         Test(test).with(&self.overview.matrix.tests()[test].name)
-    }
-
-    fn how_much_sooner(&self) -> Answer {
-        let Overview { original, prioritized, matrix, .. } = self.overview;
-        let (was, now) = (original.cost_to_cover(1.0), prioritized.cost_to_cover(1.0));
-        let figure = match was / now {
-            _ if was <= now => "No sooner".into(),
-            ..1.5 => format!("{} sooner", percent(1.0 - now / was)),
-            f64::INFINITY => "At once".into(),
-            ratio => format!("{}× sooner", wording::significant(ratio, 2)),
-        };
-        let detail = if matrix.requirement_count() == 0 {
-            "No test covers anything, so every order is as good as another.".into()
-        } else {
-            let (now, was) = (self.amount(now), self.cost(was));
-            format!(
-                "Full coverage after {now}, against {was}. CE goes from {:.3} to {:.3}.",
-                original.ce, prioritized.ce
-            )
-        };
-        Answer { question: "Prioritized order", figure, detail, section: "coverage" }
-    }
-
-    fn how_much_redundant(&self) -> Answer {
-        let Overview { original, reduced, .. } = self.overview;
-        let saved = share(original.cost - reduced.cost, original.cost).max(0.0);
-        let (tests, cost) = (count(original.tests, "test"), self.amount(reduced.cost));
-        Answer {
-            question: "Redundant",
-            figure: format!("{} of the {}", percent(saved), self.cost_name()),
-            detail: format!("{} of {tests} cover all that the suite does, in {cost}.", reduced.tests),
-            section: "redundant",
-        }
-    }
-
-    fn what_was_selected(&self) -> Answer {
-        let (figure, detail) = match &self.context.selection {
-            Some(last) => (
-                format!("{} of {}", last.selected.len(), count(last.total, "test")),
-                format!("Skipping the others saved {}.", wording::seconds(last.seconds_saved)),
-            ),
-            None => ("None yet".into(), "After a change, callgrove run selects the tests that it affects.".into()),
-        };
-        Answer { question: "Selected by the last change", figure, detail, section: "selection" }
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let tests = || self.overview.forest.iter().flat_map(|forest| &forest.tests);
-        let mut warnings = Vec::new();
-        if let Some(first) = tests().find(|test| !test.doubts.is_empty()) {
-            let trees = count(tests().filter(|test| !test.doubts.is_empty()).count(), "tree");
-            warnings.push(format!("{trees} may be incomplete, such as that of {}: {}.", first.name, first.doubts[0]));
-        }
-        if let Some(first) = tests().find(|test| test.outcome.is_failure()) {
-            let failed = count(tests().filter(|test| test.outcome.is_failure()).count(), "test");
-            warnings
-                .push(format!("{failed} failed when recorded, such as {}, and may have stopped early.", first.name));
-        }
-        warnings
     }
 
     fn coverage(&self) -> Section {
