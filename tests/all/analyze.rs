@@ -129,6 +129,15 @@ fn a_spreadsheets_copy_and_shards_give_the_same_answer() {
 }
 
 #[test]
+fn a_row_of_totals_and_a_second_spelling_are_pointed_out() {
+    let found = analysis(&format!("{RESULTS}Greedy,20,swap,0.8,1\nTotal,5000,,75.2,80\n"), &[]);
+    assert_eq!(found["rows"], 91);
+    let notes = found["notes"].to_string();
+    assert!(notes.contains("Line 93 is a row of totals") && notes.contains("`greedy` and `Greedy`"), "{notes}");
+    assert_eq!(analysis(&format!("{RESULTS}total,20,swap,0.8,1\n"), &[])["rows"], 91);
+}
+
+#[test]
 fn faults_are_named() {
     let sandbox = Sandbox::with(&[("r.csv", "x,ce\na,1\nb,high\n"), ("ok.csv", RESULTS)]);
     assert!(sandbox.refusal(&["analyze", "r.csv", "--factors", "x"]).contains("r.csv:3: `high`"));

@@ -14,6 +14,7 @@ const LEVEL_LIMIT: usize = 500;
 const MAGNITUDE_LIMIT: f64 = 1e100;
 /// How R, pandas and spreadsheets write a missing value.
 const MISSING: [&str; 6] = ["", "NA", "NaN", "N/A", "#N/A", "null"];
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
 /// The rows and columns that a [`Question`] is about.
 #[derive(Debug)]
@@ -55,8 +56,9 @@ impl Dataset {
     fn of_rows(header: Row, mut rows: Vec<Row>, question: &Question) -> Result<Self> {
         let response_column = column(header, &question.response)?;
         let response_name = header.cell(response_column);
+        let mut notes = Vec::from_iter(take_summary(&mut rows));
         filter(header, &mut rows, &question.filters)?;
-        let (before, mut notes) = (rows.len(), Vec::new());
+        let before = rows.len();
         rows.retain(|row| present(*row, response_column).is_some());
         if rows.is_empty() {
             return Err(header.error(format_args!("no row below has a value for {response_name}")));
@@ -71,6 +73,7 @@ impl Dataset {
         let mut factors = factors(header, &rows, question, [Some(response_column), time])?;
         // The settings are of more interest than the suite, so they come first.
         factors.sort_by_key(|factor| suite.is_some_and(|suite| factor.name == header.cell(suite)));
+        notes.extend(factors.iter().filter_map(Factor::misspelling));
         let mut data = Self {
             response_name: response_name.into(),
             response: numbers(&rows, response_column)?.into_iter().flatten().collect(),
@@ -104,6 +107,19 @@ impl Dataset {
     pub(crate) fn is_suite(&self, factor: &Factor) -> bool {
         self.suite.as_ref().is_some_and(|suite| suite.name == factor.name)
     }
+}
+
+/// Removes a spreadsheet's last row of totals, and says so.
+fn take_summary(rows: &mut Vec<Row>) -> Option<String> {
+    let (last, others) = rows.split_last()?;
+    let (column, word) = last.cells().enumerate().find(|(_, cell)| !cell.is_empty())?;
+    let is_summary = SUMMARIES.contains(&&*word.trim_end_matches(':').to_lowercase());
+    // `total` is also an algorithm, so the row must also leave blank a column that every other row fills.
+    let is_blank_here_only =
+        |column| last.cell(column).is_empty() && others.iter().all(|row| !row.cell(column).is_empty());
+    let is_lone = others.iter().all(|row| row.cell(column) != word) && (0..last.width()).any(is_blank_here_only);
+    let note = format!("Line {} is a row of totals, and is left out.", last.line());
+    (is_summary && is_lone).then(|| rows.pop()).map(|_| note)
 }
 
 fn find(header: Row, name: &str) -> Option<usize> {

@@ -1,6 +1,7 @@
 //! A column whose effect is in question.
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use super::{Sample, VALUE_LIMIT};
 
@@ -46,6 +47,16 @@ impl Factor {
     /// Whether any two rows differ in it.
     pub fn varies(&self) -> bool {
         self.codes.iter().any(|code| *code != self.codes[0])
+    }
+
+    /// A warning, if two values differ only in case or in a final full stop. They may be meant to, so both are kept.
+    pub fn misspelling(&self) -> Option<String> {
+        let mut seen = FxHashMap::default();
+        let words = if self.is_numeric() { &[] } else { &self.levels[..] };
+        words.iter().find_map(|word| {
+            let other = seen.insert(word.trim_end_matches('.').to_lowercase(), word)?;
+            Some(format!("{} has both `{other}` and `{word}`, which count as different values.", self.name))
+        })
     }
 
     /// The response at each level.
