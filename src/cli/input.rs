@@ -58,10 +58,11 @@ impl Input {
                     bail!("{} is a matrix, so its requirements are already chosen; drop --requirement", file.display())
                 }
                 InputFormat::Matrix(format) => {
-                    return Ok(Loaded {
-                        matrix: format::matrix::read(file, format, self.costs.as_deref())?,
-                        forest: None,
-                    });
+                    let matrix = format::matrix::read(file, format, self.costs.as_deref())?;
+                    if matrix.tests().is_empty() {
+                        output::warning(format_args!("{} lists no test", file.display()));
+                    }
+                    return Ok(Loaded { matrix, forest: None });
                 }
             },
         };
@@ -145,10 +146,11 @@ pub struct FaultInput {
 
 impl FaultInput {
     pub fn load(&self, suite: &Matrix) -> anyhow::Result<Option<Faults>> {
-        Ok(self
-            .faults
-            .as_ref()
-            .map(|file| format::faults::read(file, self.severities.as_deref(), suite))
-            .transpose()?)
+        let Some(file) = &self.faults else { return Ok(None) };
+        let faults = format::faults::read(file, self.severities.as_deref(), suite)?;
+        if faults.severities().is_empty() {
+            output::warning(format_args!("{} lists no fault, so every order scores 1 on faults", file.display()));
+        }
+        Ok(Some(faults))
     }
 }

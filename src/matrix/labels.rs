@@ -1,14 +1,33 @@
 //! Requirements' labels, which share their words and their prefixes.
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-/// A trie of arrays of words. A label costs about 24 bytes beyond its prefix, however long it is.
-#[derive(Debug, Default)]
+/// A label's first extensions are chained to it, where they tend to lie close by in memory. With millions of labels
+/// a hash table misses the cache on every look-up, so it holds only the extensions past this many.
+const CHAINED: usize = 4;
+
+/// A trie of arrays of words. A label costs about 16 bytes beyond its prefix, however long it is.
+#[derive(Debug)]
 pub(super) struct Labels {
     words: IndexSet<Box<str>, FxBuildHasher>,
-    /// The prefix and last word of label `index + 1`.
-    links: IndexSet<(u32, u32), FxBuildHasher>,
+    links: Vec<Link>,
+    unchained: FxHashMap<(u32, u32), u32>,
+}
+
+/// A chain ends at [`Labels::EMPTY`], which extends nothing.
+#[derive(Debug, Default)]
+struct Link {
+    prefix: u32,
+    word: u32,
+    first_extension: u32,
+    sibling: u32,
+}
+
+impl Default for Labels {
+    fn default() -> Self {
+        Self { words: IndexSet::default(), links: vec![Link::default()], unchained: FxHashMap::default() }
+    }
 }
 
 impl Labels {
@@ -17,7 +36,7 @@ impl Labels {
 
     /// The number of labels, the empty one included.
     pub fn len(&self) -> usize {
-        self.links.len() + 1
+        self.links.len()
     }
 
     pub fn word(&mut self, text: &str) -> u32 {
@@ -26,13 +45,29 @@ impl Labels {
 
     /// The label that is `prefix` and then `word`.
     pub fn extend(&mut self, prefix: u32, word: u32) -> u32 {
-        self.links.insert_full((prefix, word)).0 as u32 + 1
+        let (fresh, first) = (self.links.len() as u32, self.links[prefix as usize].first_extension);
+        let mut label = first;
+        for _ in 0..CHAINED {
+            if label == Self::EMPTY {
+                self.links[prefix as usize].first_extension = fresh;
+                self.links.push(Link { prefix, word, sibling: first, ..Link::default() });
+                return fresh;
+            }
+            if self.links[label as usize].word == word {
+                return label;
+            }
+            label = self.links[label as usize].sibling;
+        }
+        *self.unchained.entry((prefix, word)).or_insert_with(|| {
+            self.links.push(Link { prefix, word, ..Link::default() });
+            fresh
+        })
     }
 
     pub fn spell(&self, mut label: u32) -> Vec<&str> {
         let mut words = Vec::new();
         while label != Self::EMPTY {
-            let (prefix, word) = self.links[label as usize - 1];
+            let Link { prefix, word, .. } = self.links[label as usize];
             words.push(&*self.words[word as usize]);
             label = prefix;
         }

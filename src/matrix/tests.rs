@@ -98,3 +98,14 @@ fn a_subset_keeps_only_what_it_covers() {
     let subset = Matrix::from_forest(&forest, RequirementKind::Path).unwrap().subset(&[2, 1]);
     assert_eq!((labels(&subset, 0), labels(&subset, 1), subset.requirement_count()), ("b d".into(), "c".into(), 3));
 }
+
+#[test]
+fn equal_labels_get_equal_keys_however_many_share_a_prefix() {
+    let mut builder = MatrixBuilder::default();
+    let keys = [(); 2]
+        .map(|()| Vec::from_iter((0..100).map(|id| builder.requirement([id / 10, id % 10].map(|n| n.to_string())))));
+    assert_eq!(keys[0], keys[1]);
+    builder.test("all", 1.0, keys.concat(), &[]);
+    let matrix = builder.finish().unwrap();
+    assert!(matrix.covers(0).iter().map(|&id| matrix.label(id).concat()).eq((0..100).map(|id| format!("{id:02}"))));
+}

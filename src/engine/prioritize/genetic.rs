@@ -19,7 +19,7 @@ use crate::matrix::Sequence;
 
 /// With no limit given, a search scores this many orders, or as many as this much work allows.
 const DEFAULT_EVALUATIONS: u64 = 200_000;
-const DEFAULT_STEPS: u64 = 4_000_000_000;
+const DEFAULT_STEPS: u64 = 1_500_000_000;
 /// Islands pass on their best after this many generations.
 const EPOCH: u64 = 25;
 /// A generation is scored on several threads only if it is this many steps of work; less would not repay waking them.

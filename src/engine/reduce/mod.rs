@@ -13,7 +13,7 @@ use crate::Result;
 use crate::matrix::{Matrix, Sequence};
 pub use redundancy::stand_ins;
 
-/// The work that `auto` may do when it has no time limit: a second or two.
+/// The work that `auto` may do when it has no time limit: a second or two, or a few on the largest matrices.
 const AUTO_STEPS: u64 = 1_500_000_000;
 
 /// The outcome of [`reduce`].

@@ -26,8 +26,8 @@ struct Layout {
 impl Layout {
     fn named(header: Row) -> Option<Self> {
         let (test, requirement) = (columns::find(header, TEST)?, columns::find(header, REQUIREMENT)?);
-        let third = (test.max(requirement) == 1 && header.width() <= 3).then_some(2);
-        Some(Self { test, requirement, cost: columns::find(header, COST).or(third), width: header.width().max(3) })
+
+        Some(Self { test, requirement, cost: columns::find(header, COST), width: header.width().max(3) })
     }
 }
 
@@ -38,8 +38,12 @@ pub fn read(path: &Path) -> Result<Matrix> {
     if let Some(named) = first.and_then(Layout::named) {
         layout = named;
         rows.next();
+        // A third column of numbers is the cost, whatever it is called.
+        if layout.test.max(layout.requirement) == 1 && layout.width == 3 && rows.clone().any(|row| row.is_number(2)) {
+            layout.cost = Some(2);
+        }
     } else if let Some(first) = first {
-        if first.width() < 2 || first.width() > 3 {
+        if !(2..=3).contains(&first.width()) || columns::find(first, COST) == Some(1) {
             return Err(first.error("expected the header `test,requirement[,cost]`; for another layout give --format"));
         }
         if !is_data(first, rows.clone().skip(1)) {

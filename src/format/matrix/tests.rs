@@ -65,6 +65,7 @@ fn pairs_as_people_save_them() {
         "NameCD  Requirements Time\ra x 1,5\ra   y 1,5\rb \"\" 2\r",
         "who|what|how long\na|x|1.5\na|y|1.5\nb||2\n",
         "a,x,1.5\na,y,1.5\nb,,2\n",
+        "test,requirement,ms\na,x,1.5\na,y,1.5\nb,,2\nTotal,,5\n",
     ];
     variants.iter().for_each(|text| check(text, Format::Pairs, None, "a=1.5:x,y b=2:"));
     let utf16: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -103,6 +104,7 @@ fn bad_files_are_refused_by_line() {
         (Format::Pairs, "test,requirement,cost\na,x,1,5\n", None, "suite:2: this row has too many cells"),
         (Format::Pairs, "test\trequirement\tcost\na\tx\t1,234\n", None, "suite:2: `1,234` could be 1234 or 1.234"),
         (Format::Pairs, "test,requirement\na,\"x\nb,y\n", None, "suite:2: a quote is opened and never closed"),
+        (Format::Pairs, "test,cost\na,1\n", None, "suite:1: expected the header"),
         (Format::Pairs, "a\0b", None, "suite:1: this is not UTF-8 text"),
         (Format::Pairs, pairs, Some("b,1\n"), "costs: test `a` has no cost"),
         (Format::Pairs, pairs, Some("a,NaN\n"), "costs:1: `NaN` is not"),

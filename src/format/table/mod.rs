@@ -61,13 +61,29 @@ impl Table {
             rows.extend((width > 0).then_some((line, first..first + width)));
         });
         let marks = vec![OnceCell::new(); rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0)];
-        let table = Self { path: path.to_owned(), separator, text: cells, bounds, rows, marks };
+        let mut table = Self { path: path.to_owned(), separator, text: cells, bounds, rows, marks };
+        if table.ends_in_total() {
+            table.rows.pop();
+        }
         // A quote that is never closed swallows the rest of the file.
         let spans_lines = table.rows().next_back().filter(|row| row.cells().any(|cell| cell.contains('\n')));
         match spans_lines {
             Some(row) if text.matches('"').count() % 2 == 1 => Err(row.error("a quote is opened and never closed")),
             _ => Ok(table),
         }
+    }
+
+    /// Whether the last row is called a total, and does hold the sum of some column.
+    fn ends_in_total(&self) -> bool {
+        let mut rows = self.rows();
+        // A test may well be called `total` or `sum`, so only a spreadsheet's spelling counts.
+        let is_named = |row: &Row| matches!(row.cell(0), "Total" | "TOTAL" | "Sum" | "SUM");
+        let Some(last) = rows.next_back().filter(is_named) else { return false };
+        (1..last.width()).any(|column| {
+            let numbers: Vec<_> = rows.clone().filter_map(|row| row.number(column).ok()).collect();
+            let is_sum = |total: f64| (total - numbers.iter().sum::<f64>()).abs() <= 1e-9 * total.abs();
+            numbers.len() > 1 && last.number(column).is_ok_and(is_sum)
+        })
     }
 
     /// Every row, titles and header included.

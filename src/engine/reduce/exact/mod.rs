@@ -11,9 +11,10 @@ mod weighting;
 
 use super::redundancy::prune;
 use crate::engine::Metric;
+use crate::engine::bits::Bits;
 use crate::engine::control::{Clock, Effort, Progress};
-use crate::engine::heuristic::Rule;
 use crate::engine::heuristic::dominance::Shrinking;
+use crate::engine::heuristic::{Rule, greedy};
 use crate::engine::suite::Suite;
 use crate::matrix::Sequence;
 pub use grain::Grain;
@@ -112,6 +113,9 @@ fn solve_unordered(suite: &Suite, effort: &mut Effort, clock: &Clock) -> (Vec<us
     let mut shrinking = effort.portion(SHRINKING_STEPS + SHRINKING_STEPS_PER_ENTRY * suite.covers.items().len() as u64);
     table.shrink(&mut shrinking);
     effort.charge(&shrinking);
+    if effort.is_spent() {
+        return (greedy::complete(suite, &Bits::new(suite), Metric::Ratio, table.into_taken()), quick_bound(suite));
+    }
     let open = (0..suite.len()).filter(|&test| table.is_open(test));
     let (kernel, _) = Kernel::new(suite, open, |requirement| table.is_wanted(requirement));
     let mut cover = table.into_taken();
