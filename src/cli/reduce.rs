@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   callgrove reduce scp41.txt --format orlib --algorithm exact --time-limit 10s";
 
 /// Without --explain, a list shows this many tests at most.
-const SHOWN: usize = 15;
+const SHOWN: usize = 10;
 
 /// Find the cheapest subset of tests with the same coverage
 #[derive(clap::Args)]

@@ -54,5 +54,7 @@ fn number(number: f64) -> String {
 }
 
 pub fn percent(part: f64, whole: f64) -> String {
-    format!("{:.1}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+    let share = if whole > 0.0 { 100.0 * part / whole } else { 0.0 };
+    // Nearly all must not read as all.
+    format!("{:.1}%", if part < whole { share.min(99.9) } else { share })
 }

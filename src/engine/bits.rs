@@ -2,6 +2,8 @@
 //!
 //! The loops are compiled once for each family of CPU, and the right one is picked at run time.
 
+use std::hint::select_unpredictable;
+
 use multiversion::multiversion;
 
 use super::suite::Suite;
@@ -12,6 +14,46 @@ const LANES: usize = 8;
 
 /// A set of requirements, as wide as the [`Bits`] that made it.
 pub(super) type Covered = Vec<u64>;
+
+/// Some tests' requirements, as the words of a bit set that are not zero.
+pub(super) struct Words {
+    /// Which words each test has.
+    pub places: Lists,
+    masks: Vec<u64>,
+}
+
+impl Words {
+    pub fn new<'a>(rows: impl Iterator<Item = &'a [u32]>) -> Self {
+        let (mut places, mut masks, mut row_places) = (Lists::default(), Vec::new(), Vec::new());
+        for covers in rows {
+            // Each id writes its word so far, and only a new word moves on, so there is no branch to mispredict.
+            let start = masks.len();
+            masks.resize(start + covers.len() + 1, 0);
+            row_places.resize(covers.len() + 1, 0);
+            let (row_masks, mut slot, mut place, mut mask) =
+                (&mut masks[start..], 0, covers.first().map_or(0, |id| id / 64), 0);
+            for id in covers {
+                let is_new = id / 64 != place;
+                (slot, place, mask) =
+                    (slot + usize::from(is_new), id / 64, select_unpredictable(is_new, 0, mask) | 1 << (id % 64));
+                (row_places[slot], row_masks[slot]) = (place, mask);
+            }
+            let count = covers.len().min(slot + 1);
+            masks.truncate(start + count);
+            places.push(row_places[..count].iter().copied());
+        }
+        Self { places, masks }
+    }
+
+    /// A test's words: where each is, and its bits.
+    pub fn of(&self, test: usize) -> impl Iterator<Item = (usize, u64)> {
+        self.places[test].iter().zip(&self.masks[self.places.span(test)]).map(|(&place, &mask)| (place as usize, mask))
+    }
+
+    pub fn mask(&self, test: usize, place: usize) -> u64 {
+        self.places[test].binary_search(&(place as u32)).map_or(0, |index| self.masks[self.places.span(test)][index])
+    }
+}
 
 pub(super) struct Bits {
     /// The words in a set.
@@ -25,13 +67,7 @@ pub(super) struct Bits {
 impl Bits {
     pub fn new(suite: &Suite) -> Self {
         let width = suite.requirements.div_ceil(64).next_multiple_of(LANES);
-        let (mut masks, mut words) = (Vec::new(), Lists::default());
-        for covers in suite.covers.iter() {
-            words.push(covers.chunk_by(|a, b| a / 64 == b / 64).map(|run| {
-                masks.push(run.iter().fold(0, |mask, id| mask | 1 << (id % 64)));
-                run[0] / 64
-            }));
-        }
+        let Words { places: words, masks } = Words::new(suite.covers.iter());
         if suite.len() * width > LANES / 2 * (masks.len() + 2 * suite.len()) {
             return Self { width, masks, words: Some(words) };
         }

@@ -18,6 +18,7 @@
 //! ```
 
 mod bits;
+mod choices;
 mod control;
 pub mod evolution;
 mod heuristic;
@@ -29,10 +30,9 @@ mod samples;
 mod score;
 mod suite;
 
+pub use choices::{Crossover, Fitness, Metric, Mutation, Objective, Prioritizer, Reducer, Start};
 pub use control::{Control, Progress};
-pub use options::{
-    Crossover, Fitness, Metric, Mutation, Objective, PrioritizeOptions, Prioritizer, ReduceOptions, Reducer, Start,
-};
+pub use options::{PrioritizeOptions, ReduceOptions};
 pub use prioritize::{Prioritization, greedy_order, original_order, prioritize, within_budget};
 pub use reduce::{Reduction, reduce, stand_ins};
 pub use score::{FaultScores, Scores, new_coverage, score};

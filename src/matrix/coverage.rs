@@ -52,7 +52,7 @@ pub(super) enum Legend {
 impl Matrix {
     /// `covers` holds each test's keys, sorted. Keys that are in use become requirements `0..`, in the same order.
     pub(super) fn new(tests: Vec<Test>, mut covers: Lists, sequence: Sequence, legend: Arc<Legend>) -> Self {
-        let keys = close_gaps(covers.items_mut());
+        let keys = close_gaps(&mut covers);
         Self { tests, covers, sequence, keys, legend }
     }
 
@@ -140,8 +140,9 @@ impl Matrix {
 }
 
 /// Replaces each key by its rank among the distinct keys, and returns those.
-fn close_gaps(items: &mut [u32]) -> Vec<u32> {
-    let span = items.iter().copied().max().map_or(0, |largest| largest as usize + 1);
+fn close_gaps(covers: &mut Lists) -> Vec<u32> {
+    let span = covers.iter().filter_map(<[u32]>::last).max().map_or(0, |&largest| largest as usize + 1);
+    let items = covers.items_mut();
     if span > 8 * items.len() {
         // A table with a slot for each key would outweigh the matrix.
         let mut keys = items.to_vec();

@@ -69,7 +69,8 @@ impl Lists {
 
     /// Adds a list, sorted and without repeats. `list` is left empty, for reuse.
     pub fn push_set(&mut self, list: &mut Vec<u32>) {
-        if !list.is_sorted_by(|a, b| a < b) {
+        // With no early exit, this check runs on vectors.
+        if list.iter().zip(list.iter().skip(1)).fold(false, |found, (a, b)| found | (a >= b)) {
             sort_and_dedup(list);
         }
         self.items.append(list);

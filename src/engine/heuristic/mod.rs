@@ -8,9 +8,9 @@ pub mod lazy;
 #[cfg(test)]
 mod tests;
 
+use super::Metric;
 use super::bits::Bits;
 use super::control::{Clock, Progress};
-use super::options::Metric;
 use super::suite::{Suite, others};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,8 +7,8 @@ mod tests;
 
 use super::control::{Clock, Control};
 use super::heuristic::Rule;
-use super::options::{Objective, ReduceOptions, Reducer};
 use super::suite::{Suite, others};
+use super::{Objective, ReduceOptions, Reducer};
 use crate::Result;
 use crate::matrix::{Matrix, Sequence};
 pub use redundancy::stand_ins;

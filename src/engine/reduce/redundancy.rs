@@ -1,6 +1,8 @@
 //! Tests that others make needless.
 
-use crate::engine::bits::Bits;
+use std::cmp::Reverse;
+
+use crate::engine::bits::Words;
 use crate::engine::suite::Suite;
 use crate::matrix::{Matrix, Sequence};
 
@@ -30,32 +32,34 @@ pub fn prune(suite: &Suite, sequence: &Sequence, chosen: &[usize]) -> Vec<usize>
 }
 
 /// A stand-in is the best of at most this many candidates, which bounds the work on requirements that many cover.
-const CANDIDATES: usize = 32;
+const CANDIDATES: usize = 16;
 
 /// For each of the `dropped` tests, a few `kept` tests that between them cover all that it covers.
 pub fn stand_ins(matrix: &Matrix, kept: &[usize], dropped: &[usize]) -> Vec<Vec<usize>> {
-    let suite = Suite::timed(matrix).subset(kept);
-    let (bits, coverers) = (Bits::new(&suite), suite.coverers());
-    // Whatever the dropped test does not cover counts as covered already.
-    let mut covered: Vec<u64> = bits.nothing().iter().map(|word| !word).collect();
-    let place = |id: u32| (id as usize / 64, 1 << (id % 64));
-    let explain = |&test: &usize| {
-        let mut rarest_first = matrix.covers(test).to_vec();
-        rarest_first.sort_by_key(|&id| coverers[id as usize].len());
-        rarest_first.iter().map(|&id| place(id)).for_each(|(word, bit)| covered[word] &= !bit);
+    let words_of = |tests: &[usize]| Words::new(tests.iter().map(|&test| matrix.covers(test)));
+    let (kept_words, dropped_words) = (words_of(kept), words_of(dropped));
+    let width = matrix.requirement_count().div_ceil(64);
+    let holders = kept_words.places.transposed(width);
+    let mut wanted = vec![0u64; width];
+    let explain = |index: usize| {
+        let mut rarest_first = dropped_words.places[index].to_vec();
+        rarest_first.sort_by_key(|&word| holders[word as usize].len());
+        dropped_words.of(index).for_each(|(word, mask)| wanted[word] = mask);
         let mut stand_ins = Vec::new();
-        for id in rarest_first {
-            let (word, bit) = place(id);
-            if covered[word] & bit == 0 {
-                let candidates = coverers[id as usize].iter().take(CANDIDATES).rev();
-                if let Some(&best) = candidates.max_by_key(|&&other| bits.gain(other as usize, &covered)) {
-                    bits.strike(best as usize, &mut covered);
-                    stand_ins.push(kept[best as usize]);
-                }
-                covered[word] |= bit;
+        for word in rarest_first.into_iter().map(|word| word as usize) {
+            while wanted[word] != 0 {
+                let gain = |&other: &usize| {
+                    kept_words.of(other).map(|(word, mask)| (mask & wanted[word]).count_ones()).sum::<u32>()
+                };
+                let candidates = holders[word].iter().map(|&other| other as usize);
+                let candidates = candidates.filter(|&other| kept_words.mask(other, word) & wanted[word] != 0);
+                let Some(best) = candidates.take(CANDIDATES).min_by_key(|other| Reverse(gain(other))) else { break };
+                kept_words.of(best).for_each(|(word, mask)| wanted[word] &= !mask);
+                stand_ins.push(kept[best]);
             }
+            wanted[word] = 0;
         }
         stand_ins
     };
-    dropped.iter().map(explain).collect()
+    (0..dropped.len()).map(explain).collect()
 }

@@ -47,6 +47,20 @@ fn exact_matches_a_table_where_it_has_to_branch() {
 }
 
 #[test]
+fn many_chains_need_no_branching() {
+    // In each of 100 groups, two cheap steps in sequence lose narrowly to one test that stands alone.
+    let mut builder = crate::matrix::MatrixBuilder::default();
+    for group in 0..100 {
+        let key = builder.requirement([group.to_string()]);
+        builder.test(format!("first {group}"), 3.0, [], &[]);
+        builder.test(format!("second {group}"), 1.0, [key], &[format!("first {group}")]);
+        builder.test(format!("alone {group}"), 3.5, [key], &[]);
+    }
+    let reduction = run(&builder.finish().unwrap(), ReduceOptions::default());
+    assert_eq!((reduction.cost, reduction.optimal), (350.0, true));
+}
+
+#[test]
 fn independent_parts_add_up() {
     // Each triangle needs two of its three sides, though half of each would do.
     let sides: Vec<_> = (0..60).map(|side| [side, side / 3 * 3 + (side + 1) % 3]).collect();

@@ -2,6 +2,7 @@
 //!
 //! Dominance shrinks the suite to a kernel, which falls into independent parts. Each part has a [`Solver`].
 
+mod case;
 mod grain;
 mod kernel;
 mod relaxation;
@@ -17,6 +18,7 @@ use crate::engine::heuristic::dominance::Shrinking;
 use crate::engine::heuristic::{Rule, greedy};
 use crate::engine::suite::Suite;
 use crate::matrix::Sequence;
+use case::Case;
 pub use grain::Grain;
 use kernel::Kernel;
 use solver::Solver;
@@ -36,8 +38,8 @@ pub fn quick_bound(suite: &Suite) -> f64 {
 
 /// A cover that includes its prerequisites, and a lower bound on the cost of any such.
 ///
-/// Prerequisites are left out of the search. Where its answer lacks one, the problem is split in two: that test is
-/// paid for, or nothing that needs it is used.
+/// Prerequisites that several tests share are left out of the search. Where its answer lacks one, the problem is
+/// split in two: that test is paid for, or nothing that needs it is used.
 pub fn solve(suite: &Suite, sequence: &Sequence, steps: u64, clock: &Clock) -> (Vec<usize>, f64) {
     let (suite, _) = suite.merged(|_| 1.0);
     let (grain, mut effort) = (Grain::of(&suite.costs), Effort::new(clock, steps));
@@ -57,16 +59,16 @@ pub fn solve(suite: &Suite, sequence: &Sequence, steps: u64, clock: &Clock) -> (
             unsettled_bound = unsettled_bound.min(case.bound);
             continue;
         }
-        effort.spend(20 * (suite.covers.items().len() + suite.len()));
-        let Some(narrowed) = case.narrow(&suite) else { continue };
-        let (mut cover, bound) = solve_unordered(&narrowed, &mut effort, clock);
-        cover.extend(&case.paid);
+        effort.spend(10_000 + 20 * suite.covers.items().len() + 200 * (suite.len() + suite.requirements));
+        let Some(relaxed) = case.relax(&suite, sequence) else { continue };
+        let (cover, bound) = solve_unordered(&relaxed.suite, &mut effort, clock);
+        let cover = relaxed.unpack([cover, case.paid.clone()].concat(), sequence);
         let bound = case.bound.max(bound + suite.cost_of(&case.paid));
         let whole = prune(&suite, sequence, &cover);
         if suite.cost_of(&whole) < suite.cost_of(&best) {
             best = whole;
         }
-        cover.sort_unstable();
+
         let mut needed = cover.iter().flat_map(|&test| sequence.prerequisites(test));
         match needed.find(|test| cover.binary_search(test).is_err()) {
             Some(test) => {
@@ -79,28 +81,6 @@ pub fn solve(suite: &Suite, sequence: &Sequence, steps: u64, clock: &Clock) -> (
     }
     let bound = unsettled_bound.min(suite.cost_of(&best));
     (best, bound)
-}
-
-/// The covers that have all of `paid` and none of `banned`.
-struct Case {
-    paid: Vec<usize>,
-    banned: Vec<usize>,
-    bound: f64,
-}
-
-impl Case {
-    /// The suite in which paid tests are free and banned ones cover nothing, if that still covers everything.
-    fn narrow<'a>(&self, suite: &'a Suite) -> Option<Suite<'a>> {
-        let mut narrowed = suite.with_costs(suite.costs.clone());
-        self.paid.iter().for_each(|&test| narrowed.costs[test] = 0.0);
-        if self.banned.is_empty() {
-            return Some(narrowed);
-        }
-        let mut rows: Vec<&[u32]> = suite.covers.iter().collect();
-        self.banned.iter().for_each(|&test| rows[test] = &[]);
-        *narrowed.covers.to_mut() = rows.into_iter().map(|row| row.iter().copied()).collect();
-        (!narrowed.coverer_counts().contains(&0)).then_some(narrowed)
-    }
 }
 
 fn solve_unordered(suite: &Suite, effort: &mut Effort, clock: &Clock) -> (Vec<usize>, f64) {
