@@ -26,7 +26,7 @@ use scanner::Scanner;
 pub enum Format {
     /// Everything: labels, names, costs and prerequisites
     Json,
-    /// A header, then rows of test,requirement[,cost]
+    /// A header, then rows of a test, a requirement and perhaps a cost
     Pairs,
     /// One line of requirement ids for each test
     Lists,
