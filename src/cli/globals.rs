@@ -2,8 +2,11 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use callgrove::{Error, Interrupt};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -40,8 +43,16 @@ impl Globals {
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP raise the returned flag; a second one ends the program. Call once.
 pub fn catch_interrupt() -> anyhow::Result<Interrupt> {
-    let interrupt = Interrupt::default();
-    let flag = interrupt.clone();
-    ctrlc::set_handler(move || if flag.is_raised() { std::process::exit(130) } else { flag.raise() })?;
-    Ok(interrupt)
+    // No thread waits for the signal: on a busy machine, ending one takes longer than a small job does.
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [
+        SIGINT,
+        SIGTERM,
+        #[cfg(unix)]
+        signal_hook::consts::SIGHUP,
+    ] {
+        signal_hook::flag::register_conditional_shutdown(signal, 130, flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag.into())
 }

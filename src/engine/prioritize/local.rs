@@ -8,8 +8,8 @@ use super::lineup::{Field, Lineup, Survey};
 use crate::engine::control::{Clock, Effort, Progress};
 use crate::engine::{PrioritizeOptions, Random};
 
-/// The work that each of `auto`'s walkers may do when it is given no limit: about a fifth of a second.
-const AUTO_STEPS: u64 = 180_000_000;
+/// The work that each of `auto`'s walkers may do when it is given no limit: under a fifth of a second.
+const AUTO_STEPS: u64 = 140_000_000;
 /// `auto` has this many walkers whatever the number of threads, so that a seed repeats.
 const WALKERS: usize = 2;
 /// A walker stops after this many kicks for each test without a gain, or far more if it was given a limit.
