@@ -1,13 +1,37 @@
 //! Record each test's call tree, then select, reduce and prioritize the suite.
 
+#[cfg(probes)]
+mod binary;
 pub mod engine;
 mod error;
 pub mod format;
+#[cfg(probes)]
+mod host;
+#[cfg(probes)]
+mod impact;
 mod interrupt;
 pub mod matrix;
+#[cfg(probes)]
+mod paths;
+mod precision;
+#[cfg(probes)]
+mod probe;
 pub mod report;
+#[cfg(probes)]
+pub mod runner;
+pub mod store;
 pub mod study;
+#[cfg(probes)]
+mod suite;
 pub mod tree;
 
 pub use error::{Error, Result};
 pub use interrupt::Interrupt;
+pub use precision::Precision;
+
+/// Property tests repeat: the seed is fixed, and failures are not saved to files.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

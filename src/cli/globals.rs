@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use callgrove::store::Store;
 use callgrove::{Error, Interrupt};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -39,7 +40,15 @@ impl Globals {
         }
         Ok(())
     }
+
+    /// The store that `--store` names, or else the nearest one.
+    pub fn read_store(&self) -> anyhow::Result<Store> {
+        let folder = self.store.clone().map_or_else(|| std::env::current_dir().map(|here| Store::find(&here)), Ok)?;
+        Ok(Store::read(&folder, &|| super::output::note(WAITING))?)
+    }
 }
+
+pub const WAITING: &str = "Waiting for another callgrove to finish with the store";
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP raise the returned flag; a second one ends the program. Call once.
 pub fn catch_interrupt() -> anyhow::Result<Interrupt> {

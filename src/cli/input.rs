@@ -87,13 +87,14 @@ impl Input {
 }
 
 /// No INPUT means the store.
-fn from_store(_globals: &Globals, _kind: RequirementKind) -> anyhow::Result<Loaded> {
-    bail!("give an INPUT: a tree file or a matrix")
+fn from_store(globals: &Globals, kind: RequirementKind) -> anyhow::Result<Loaded> {
+    let forest = stored_forest(globals)?;
+    Ok(Loaded { matrix: Matrix::from_forest(&forest, kind)?, forest: Some(forest) })
 }
 
 /// The trees in the store.
 pub fn stored_forest(globals: &Globals) -> anyhow::Result<Forest> {
-    Ok(from_store(globals, RequirementKind::Function)?.forest.unwrap_or_default())
+    Ok(globals.read_store()?.forest()?)
 }
 
 pub fn warn_of_doubts(forest: &Forest) {

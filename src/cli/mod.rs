@@ -7,11 +7,19 @@ mod matrix;
 mod order_output;
 mod output;
 mod prioritize;
+#[cfg(probes)]
+mod progress;
 mod reduce;
 mod report;
+#[cfg(probes)]
+mod run;
 mod score;
 mod search;
+#[cfg(probes)]
+mod select;
 mod study;
+#[cfg(probes)]
+mod suite;
 mod synth;
 mod tree;
 
@@ -34,6 +42,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(probes)]
+    Record(run::RecordArgs),
+    #[cfg(probes)]
+    Run(run::RunArgs),
+    #[cfg(probes)]
+    Select(select::Args),
+    /// Not on this platform: record, run, select, gaps, forecast, merge and breed need x86-64 Linux with glibc
+    #[cfg(not(probes))]
+    #[command(aliases = ["run", "select", "gaps", "forecast", "merge", "breed"])]
+    Record {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
+        _arguments: Vec<std::ffi::OsString>,
+    },
     Tree(tree::Args),
     Matrix(matrix::Args),
     Reduce(reduce::Args),
@@ -51,11 +72,24 @@ enum Verdict {
     Success,
     /// A test failed, or something was found that should fail a CI job.
     Failure,
+    /// Ctrl-C left tests unfinished.
+    #[cfg_attr(not(probes), allow(dead_code))]
+    Interrupted,
 }
 
 fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
     globals.apply()?;
     match command {
+        #[cfg(probes)]
+        Command::Record(args) => run::record(args, &globals),
+        #[cfg(probes)]
+        Command::Run(args) => run::run(args, &globals),
+        #[cfg(probes)]
+        Command::Select(args) => select::run(args, &globals),
+        #[cfg(not(probes))]
+        Command::Record { .. } => anyhow::bail!(
+            "probes need x86-64 Linux with glibc, which this build is not for; record there, and use its store or tree files here"
+        ),
         Command::Tree(args) => tree::run(args, &globals),
         Command::Matrix(args) => matrix::run(args, &globals),
         Command::Reduce(args) => reduce::run(args, &globals),
@@ -72,6 +106,7 @@ pub fn main() -> ExitCode {
     match dispatch(Cli::parse()) {
         Ok(Verdict::Success) => ExitCode::SUCCESS,
         Ok(Verdict::Failure) => ExitCode::from(1),
+        Ok(Verdict::Interrupted) => ExitCode::from(130),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(format_args!("{error:#}"));

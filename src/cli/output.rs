@@ -34,6 +34,18 @@ pub fn refuse_overwriting(output: &Path, inputs: &[std::path::PathBuf]) -> anyho
     Ok(())
 }
 
+/// Runs `write` on standard output, which keeps colours only if it is a terminal that wants them.
+#[cfg(probes)]
+pub fn write_styled(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    Ok(write(&mut anstream::stdout().lock())?)
+}
+
+/// A name with its control characters escaped, so that it can't steer the terminal.
+#[cfg(probes)]
+pub fn printable(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_default().collect() } else { it.to_string() }).collect()
+}
+
 /// Prints the result as one JSON object.
 pub fn json(result: &impl Serialize) -> anyhow::Result<()> {
     write_to(None, |out| {

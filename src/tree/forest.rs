@@ -56,6 +56,26 @@ impl Outcome {
     }
 }
 
+/// How one run of a test went.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TestResult {
+    /// The test's name.
+    pub name: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// How long it took.
+    pub seconds: f64,
+    /// Why its tree may be incomplete.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
+    /// Why it failed, in a line, such as `exit status 101`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// What it printed, if it failed. This is never stored.
+    #[serde(skip)]
+    pub output: String,
+}
+
 /// One test's recording.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestTree {

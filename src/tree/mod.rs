@@ -5,4 +5,4 @@ mod forest;
 mod subset;
 
 pub use call_tree::{CallTree, NodeId, TreeBuilder, Visit};
-pub use forest::{Forest, Frame, FrameId, Outcome, SourceLine, TestTree};
+pub use forest::{Forest, Frame, FrameId, Outcome, SourceLine, TestResult, TestTree};

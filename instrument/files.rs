@@ -1,0 +1,172 @@
+//! Logs what each system call is about to do with a path.
+
+use core::mem::MaybeUninit;
+
+use crate::layout::{Event, event};
+use crate::stubs::{self, Registers};
+use crate::sys::{self, AT_FDCWD};
+use crate::{area, environment, stack};
+
+const AT_SYMLINK_NOFOLLOW: usize = 0x100;
+const AT_EMPTY_PATH: usize = 0x1000;
+
+/// The numbers are those of [`crate::layout::WATCHED_SYSCALLS`].
+pub unsafe fn before_syscall(registers: &Registers) {
+    let &Registers { rax: number, rdi: a, rsi: b, rdx: c, r10: d, r8: e, .. } = registers;
+    // SAFETY: the arguments are the program's own, for this very call.
+    unsafe {
+        match number as u32 {
+            2 => note(opening(b), AT_FDCWD, a),
+            257 => note(opening(c), a, b),
+            437 if c != 0 => note(opening(*(c as *const usize)), a, b),
+            85 => note(event::OVERWRITTEN, AT_FDCWD, a),
+            // stat, access, truncate, chdir, chmod, getxattr; then their `at` forms and statx
+            4 | 21 | 76 | 80 | 90 | 191 => note(event::LOOKED_FOR, AT_FDCWD, a),
+            262 if d & AT_SYMLINK_NOFOLLOW != 0 => note(event::READ_LINK, a, b),
+            332 if c & AT_SYMLINK_NOFOLLOW != 0 => note(event::READ_LINK, a, b),
+            262 | 268 | 269 | 332 | 439 => note(event::LOOKED_FOR, a, b),
+            // lstat, readlink, lgetxattr; readlinkat
+            6 | 89 | 192 => note(event::READ_LINK, AT_FDCWD, a),
+            267 => note(event::READ_LINK, a, b),
+            78 | 217 => note_at(event::LISTED, a, c"".as_ptr().cast(), AT_EMPTY_PATH),
+            // mkdir and mknod; rmdir and unlink
+            83 | 133 => note(event::MADE, AT_FDCWD, a),
+            258 | 259 => note(event::MADE, a, b),
+            84 | 87 => note(event::REMOVED, AT_FDCWD, a),
+            263 => note(event::REMOVED, a, b),
+            // rename and link; symlink
+            82 | 86 => alias((AT_FDCWD, a), (AT_FDCWD, b)),
+            264 | 265 | 316 => alias((a, b), (c, d)),
+            88 => symlink(a, AT_FDCWD, b),
+            266 => symlink(a, b, c),
+            59 => exec(AT_FDCWD, a, c, |variables| sys::call(number, [a, b, variables])),
+            322 => exec(a, b, d, |variables| sys::call(number, [a, b, c, variables, e])),
+            60 => stack::release(),
+            425 => unseen(b"io_uring"),
+            155 | 161 | 165 | 308 => unseen(b"another root, mount or namespace"),
+            _ => {}
+        }
+    }
+}
+
+fn opening(flags: usize) -> u16 {
+    const O_CREAT_EXCL: usize = 0o300;
+    const O_TRUNC: usize = 0o1000;
+    const O_DIRECTORY_OR_PATH: usize = 0o10200000;
+    match flags {
+        _ if flags & O_DIRECTORY_OR_PATH != 0 => event::LOOKED_FOR,
+        _ if flags & O_CREAT_EXCL == O_CREAT_EXCL => event::MADE,
+        _ if flags & O_TRUNC != 0 => event::OVERWRITTEN,
+        _ if flags & 3 == sys::O_WRONLY => event::WRITTEN,
+        _ => event::READ,
+    }
+}
+
+fn unseen(cause: &[u8]) {
+    area::log_once(Event { kind: event::UNSEEN, ..Event::default() }, cause);
+}
+
+fn note(kind: u16, folder: usize, path: usize) {
+    let follows_links = !matches!(kind, event::READ_LINK | event::REMOVED | event::ALIAS | event::MADE);
+    note_at(kind, folder, path as *const u8, if follows_links { 0 } else { AT_SYMLINK_NOFOLLOW });
+}
+
+#[inline(never)]
+fn note_at(kind: u16, folder: usize, path: *const u8, flags: usize) {
+    // SAFETY: the state is this thread's own.
+    if unsafe { (*stubs::thread()).muted } != 0 {
+        return;
+    }
+    let Some(file) = sys::stamp(folder, path, flags) else { return };
+    // SAFETY: the kernel has just read the path.
+    let path = unsafe { sys::c_bytes(path) };
+    if path.is_empty() && flags & AT_EMPTY_PATH == 0 {
+        return;
+    }
+    let mut buffer = PathBuffer::new();
+    let event = Event { kind, file, ..Event::default() };
+    match buffer.absolute(folder, path) {
+        None => unseen(b"a path that could not be resolved"),
+        Some(path) if matches!(kind, event::READ | event::LOOKED_FOR | event::READ_LINK | event::LISTED) => {
+            area::log_once(event, path);
+        }
+        Some(path) => area::log_event(event, path),
+    }
+}
+
+fn alias(source: (usize, usize), name: (usize, usize)) {
+    note(event::ALIAS_SOURCE, source.0, source.1);
+    note(event::ALIAS, name.0, name.1);
+}
+
+/// A link's target is logged as it is written, since a relative one starts at the link.
+unsafe fn symlink(target: usize, folder: usize, name: usize) {
+    if sys::stamp(folder, target as *const u8, 0).is_some() {
+        // SAFETY: the kernel has just read the target.
+        area::log(event::ALIAS_SOURCE, unsafe { sys::c_bytes(target as *const u8) });
+        note(event::ALIAS, folder, name);
+    }
+}
+
+/// Makes the call with the runtime added to the environment. If that fails, the program's own call follows.
+unsafe fn exec(folder: usize, path: usize, variables: usize, call: impl Fn(usize) -> isize) {
+    note_at(event::EXEC, folder, path as *const u8, AT_EMPTY_PATH);
+    // SAFETY: the program is passing this array to the kernel.
+    if let Some(variables) = unsafe { environment::with_ours(variables as *mut *mut u8) } {
+        const E2BIG: isize = -7;
+        if call(variables as usize) != E2BIG {
+            area::log(event::EXEC_FAILED, &[]);
+        }
+    }
+}
+
+pub struct PathBuffer(MaybeUninit<[u8; Self::SIZE]>);
+
+impl PathBuffer {
+    const SIZE: usize = 4096;
+
+    pub fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+
+    /// What the link at `path`, which ends in a NUL, points to.
+    pub fn read_link(&mut self, path: &[u8]) -> Option<&[u8]> {
+        let start = self.0.as_mut_ptr().cast::<u8>();
+        // SAFETY: the kernel fills as much of the buffer as it says.
+        unsafe {
+            let length = sys::call(sys::READLINK, [path.as_ptr() as usize, start as usize, Self::SIZE]);
+            Some(core::slice::from_raw_parts(start, usize::try_from(length).ok()?))
+        }
+    }
+
+    /// `path`, as seen from the open `folder`.
+    pub fn absolute<'a>(&'a mut self, folder: usize, path: &'a [u8]) -> Option<&'a [u8]> {
+        if path.starts_with(b"/") {
+            return Some(path);
+        }
+        let start = self.0.as_mut_ptr().cast::<u8>();
+        let mut length = if folder as i32 == AT_FDCWD as i32 {
+            // SAFETY: the kernel stays inside the buffer. It counts the NUL.
+            usize::try_from(unsafe { sys::call(sys::GETCWD, [start as usize, Self::SIZE]) } - 1).ok()?
+        } else {
+            let mut link = *b"/proc/thread-self/fd/\0\0\0\0\0\0\0\0\0\0\0";
+            let fd = folder as u32;
+            let digits = fd.checked_ilog10().unwrap_or(0) + 1;
+            for (place, digit) in (0..digits).rev().zip(&mut link[21..]) {
+                *digit = b'0' + (fd / 10_u32.pow(place) % 10) as u8;
+            }
+            self.read_link(&link)?.len()
+        };
+        let start = self.0.as_mut_ptr().cast::<u8>();
+        // SAFETY: the length is checked, and every byte up to it is written.
+        unsafe {
+            if !path.is_empty() {
+                (length + 1 + path.len() <= Self::SIZE).then_some(())?;
+                start.add(length).write(b'/');
+                start.add(length + 1).copy_from_nonoverlapping(path.as_ptr(), path.len());
+                length += 1 + path.len();
+            }
+            Some(core::slice::from_raw_parts(start, length))
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! How far the data at an address reaches.
+//!
+//! An extent that is too short hides a change, so each source is used only where it is sure: a symbol's
+//! size, then the linker's map, then the width of a load or the end of a string. Otherwise the extent is
+//! all the bytes that no symbol claims.
+
+use std::ops::Range;
+
+use super::link_map::Content;
+use super::{Elf, LinkMap, Program, SectionKind, names};
+
+/// What code does with an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// It reads or writes just this many bytes there.
+    Access(u32),
+    /// It keeps the address, and may reach anything around it.
+    Address,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Object<'data> {
+    pub range: Range<u64>,
+    /// Empty if it has no symbol.
+    pub name: &'data str,
+}
+
+pub struct Extents<'a, 'data> {
+    elf: &'a Elf<'data>,
+    /// Sorted and disjoint.
+    named: Vec<Object<'data>>,
+    map: &'a LinkMap,
+    /// Every address that code or data refers to, sorted.
+    referenced: Vec<u64>,
+    /// C's strings end in a NUL. Rust's don't.
+    strings_are_terminated: bool,
+}
+
+fn is_text(byte: u8) -> bool {
+    byte >= b' ' || matches!(byte, b'\t' | b'\n' | b'\r' | 0x1b)
+}
+
+impl<'a, 'data> Extents<'a, 'data> {
+    pub fn new(program: &'a Program<'data>, map: &'a LinkMap) -> Self {
+        let elf = &program.elf;
+        let sized = elf.objects.iter().filter(|symbol| symbol.size > 0);
+        let mut named: Vec<_> =
+            sized.map(|it| Object { range: it.address..it.address.saturating_add(it.size), name: it.name }).collect();
+        // Code walks a section with a name of its own from end to end, as `linkme` and `inventory` do.
+        let own_sections = elf.sections.iter().filter(|it| !it.name.starts_with('.') && it.kind != SectionKind::Code);
+        named.extend(own_sections.map(|section| Object { range: section.range.clone(), name: section.name }));
+        named.sort_by_key(|object| (object.range.start, std::cmp::Reverse(object.range.end)));
+        named.dedup_by(|later, earlier| {
+            let overlaps = later.range.start < earlier.range.end;
+            if overlaps {
+                earlier.range.end = earlier.range.end.max(later.range.end);
+            }
+            overlaps
+        });
+        let strings_are_terminated = !program.functions.iter().any(|function| names::is_rust(function.name));
+        Self { elf, named, map, referenced: program.survey.data.clone(), strings_are_terminated }
+    }
+
+    pub fn named(&self) -> &[Object<'data>] {
+        &self.named
+    }
+
+    /// The object that holds `address`. A pointer just past a section's end belongs to its last object.
+    pub fn object_at(&self, address: u64, usage: Use) -> Option<Object<'data>> {
+        let is_data = |address| self.elf.section_at(address).filter(|it| it.kind != SectionKind::Metadata);
+        let (address, section) =
+            [address, address.wrapping_sub(1)].into_iter().find_map(|it| Some((it, is_data(it)?)))?;
+        let mut gap = section.range.clone();
+        if let Err(object) = narrow(&mut gap, address, &self.named, |object| &object.range) {
+            let Use::Access(width) = usage else { return Some(object.clone()) };
+            // A wide load may take in a neighbour too.
+            let end = object.range.end.max(address + u64::from(width));
+            let is_constant = section.kind == SectionKind::Constant;
+            return Some(if is_constant {
+                Object { range: object.range.start..end, ..*object }
+            } else {
+                object.clone()
+            });
+        }
+        let mut content = None;
+        if let Err((piece, kind)) = narrow(&mut gap, address, &self.map.0, |(piece, _)| piece) {
+            (gap, content) = (gap.start.max(piece.start)..gap.end.min(piece.end), Some((piece.start, *kind)));
+        }
+        let range = match (content, usage) {
+            _ if section.kind != SectionKind::Constant => gap,
+            (_, Use::Access(width @ 1..)) if self.elf.pointers_in(gap.clone()).is_empty() => {
+                address..address + u64::from(width)
+            }
+            (Some((_, Content::Strings(unit))), _) => self.string_around(address, unit, gap),
+            (Some((start, Content::Constants(size))), _) => {
+                let start = address - (address - start) % size;
+                start..start.saturating_add(size)
+            }
+            (None, _) if self.strings_are_terminated => self.unmapped_constant(address, gap),
+            _ => gap,
+        };
+        Some(Object { range, name: "" })
+    }
+
+    fn string_around(&self, address: u64, unit: u64, within: Range<u64>) -> Range<u64> {
+        let is_end = |at: u64| self.elf.bytes(at..at.saturating_add(unit)).iter().all(|&byte| byte == 0);
+        let (mut start, mut end) =
+            (address - (address - within.start) % unit, address - (address - within.start) % unit);
+        while start >= within.start.saturating_add(unit) && !is_end(start - unit) {
+            start -= unit;
+        }
+        while end < within.end && !is_end(end) {
+            end = end.saturating_add(unit);
+        }
+        start..end.saturating_add(unit).min(within.end)
+    }
+
+    /// A C constant with no symbol and no map: a string, or else all up to the strings on either side.
+    fn unmapped_constant(&self, address: u64, gap: Range<u64>) -> Range<u64> {
+        let stops = &self.referenced[self.referenced.partition_point(|&stop| stop <= gap.start)..];
+        let stops = &stops[..stops.partition_point(|&stop| stop < gap.end)];
+        let piece = |index: usize| {
+            let start = index.checked_sub(1).map_or(gap.start, |before| stops[before]);
+            start..stops.get(index).copied().unwrap_or(gap.end)
+        };
+        // Text, then NULs, and nothing else that anyone could have reached from its start.
+        let is_string = |index: usize| {
+            let bytes = self.elf.bytes(piece(index));
+            let tail = &bytes[bytes.iter().take_while(|&&byte| is_text(byte)).count()..];
+            !tail.is_empty() && tail.iter().all(|&byte| byte == 0)
+        };
+        let here = stops.partition_point(|&stop| stop <= address);
+        let first = (0..here).rev().find(|&index| is_string(index)).map_or(0, |index| index + 1);
+        let last = (here..stops.len()).find(|&index| is_string(index)).unwrap_or(stops.len());
+        let all = self.elf.bytes(piece(first).start..piece(last).end);
+        let (before, after) = all.split_at(((address - piece(first).start) as usize).min(all.len()));
+        let length = after.iter().take_while(|&&byte| is_text(byte)).count();
+        if length == after.len() || after[length..].iter().any(|&byte| byte != 0) {
+            return piece(first).start..piece(last).end;
+        }
+        // The address may be inside the string, or the linker may have made it the tail of a longer one.
+        address - before.iter().rev().take_while(|&&byte| is_text(byte)).count() as u64..address + length as u64 + 1
+    }
+}
+
+/// Shrinks `gap` to the room between the sorted items around `address`, unless one holds it.
+fn narrow<'a, T>(
+    gap: &mut Range<u64>,
+    address: u64,
+    items: &'a [T],
+    range: impl Fn(&T) -> &Range<u64>,
+) -> Result<(), &'a T> {
+    let next = items.partition_point(|item| range(item).end <= address);
+    match items.get(next) {
+        Some(item) if range(item).start <= address => return Err(item),
+        Some(item) => gap.end = gap.end.min(range(item).start),
+        None => {}
+    }
+    if let Some(before) = next.checked_sub(1) {
+        gap.start = gap.start.max(range(&items[before]).end);
+    }
+    Ok(())
+}

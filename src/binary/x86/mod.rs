@@ -1,0 +1,14 @@
+//! x86-64 machine code: its control flow, what it refers to, and how it uses its stack frame.
+
+mod frame;
+mod listing;
+mod references;
+mod startup;
+mod survey;
+mod switches;
+
+pub use frame::{Frame, Slot, SlotUse};
+pub use listing::{Flow, Listing, Shape, Switch, is_padding, is_padding_instruction, list};
+pub use references::{Field, Target, references, stub_slot};
+pub use startup::{TestTable, main_reads_environment};
+pub use survey::Survey;

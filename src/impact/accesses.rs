@@ -1,0 +1,225 @@
+//! Turns what a test did with files and variables, in order, into its inputs. What it made itself is not one.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::inputs::{ABSENT, Subject, attributes, existence, is_regular, stamp_of};
+use super::{Environment, Input, Surroundings};
+use crate::probe::layout::{FileStamp, event};
+
+/// One event of a test's log.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// One of [`event`].
+    pub kind: u16,
+    pub process: u32,
+    pub module: u32,
+    pub in_project: bool,
+    pub file: FileStamp,
+    pub text: Vec<u8>,
+}
+
+impl Access {
+    /// An access that no probe reported.
+    pub fn new(kind: u16, text: impl AsRef<OsStr>) -> Self {
+        Self {
+            kind,
+            process: 0,
+            module: 0,
+            in_project: true,
+            file: FileStamp::default(),
+            text: text.as_ref().as_bytes().to_vec(),
+        }
+    }
+
+    /// A read of a file as it is now.
+    pub fn reading(path: &Path) -> Self {
+        Self { file: stamp_of(fs::metadata(path)), ..Self::new(event::READ, path) }
+    }
+
+    pub fn path(&self) -> &Path {
+        OsStr::from_bytes(&self.text).as_ref()
+    }
+}
+
+/// The state of the machine, not of the project: see "What no probe can see" in the manual.
+fn is_virtual(path: &Path) -> bool {
+    ["/proc", "/sys", "/dev"].iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
+}
+
+/// Without `.`, and without `..` where it does not climb out of a link.
+fn tidy(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in path.components() {
+        let climbs = component.as_os_str() == ".." && result.file_name().is_some() && !result.is_symlink();
+        if climbs { _ = result.pop() } else { result.push(component) }
+    }
+    result
+}
+
+#[derive(Default)]
+struct Files {
+    /// Those whose content the test has decided so far.
+    own: FxHashSet<PathBuf>,
+    /// Those that it deletes or replaces at some point, whatever was there.
+    cleared: FxHashSet<PathBuf>,
+    /// The folders in which it makes or deletes anything.
+    altered: FxHashSet<PathBuf>,
+    made: FxHashSet<PathBuf>,
+    /// New names for what was already there.
+    aliases: FxHashMap<PathBuf, PathBuf>,
+    /// The first of each kind of use of each path.
+    used: BTreeMap<(PathBuf, u16), FileStamp>,
+}
+
+/// Only whether it is there matters.
+const EXISTS: u16 = event::MADE;
+
+impl Files {
+    fn original(&self, path: PathBuf) -> PathBuf {
+        let renamed = path.ancestors().find_map(|name| Some((self.aliases.get(name)?, path.strip_prefix(name).ok()?)));
+        renamed.map_or_else(|| path.clone(), |(source, rest)| source.components().chain(rest.components()).collect())
+    }
+
+    fn note_use(&mut self, path: PathBuf, kind: u16, stamp: FileStamp) {
+        if !self.own.contains(&path) {
+            self.used.entry((path, kind)).or_insert(stamp);
+        }
+    }
+
+    fn note_own(&mut self, path: PathBuf) {
+        if let Some(folder) = path.parent().filter(|folder| self.altered.insert(folder.to_path_buf())) {
+            self.note_use(folder.to_owned(), EXISTS, stamp_of(fs::metadata(folder)));
+        }
+        self.own.insert(path);
+    }
+
+    fn read(accesses: &[Access]) -> Self {
+        let mut files = Self::default();
+        let mut sources = FxHashMap::default();
+        for access in accesses {
+            let (kind, stamp) = (access.kind, access.file);
+            let is_there = stamp != FileStamp::default();
+            if kind == event::ALIAS_SOURCE {
+                sources.insert(access.process, access);
+            }
+            if !(event::READ..=event::ALIAS).contains(&kind) && !matches!(kind, event::EXEC | event::READ_LINK)
+                || is_virtual(access.path())
+            {
+                continue;
+            }
+            let name = tidy(access.path());
+            let path = files.original(name.clone());
+            match kind {
+                event::READ | event::LOOKED_FOR | event::LISTED | event::READ_LINK => files.note_use(path, kind, stamp),
+                event::EXEC => files.note_use(path, event::LOOKED_FOR, stamp),
+                event::OVERWRITTEN | event::REMOVED if is_there => {
+                    if kind == event::REMOVED {
+                        files.note_use(path, EXISTS, stamp);
+                    }
+                    files.cleared.insert(name.clone());
+                    files.aliases.remove(&name);
+                    files.note_own(name);
+                }
+                event::REMOVED | event::MADE if is_there == (kind == event::MADE) => {
+                    files.note_use(path, EXISTS, stamp)
+                }
+                event::WRITTEN if is_there => {}
+                // If this file is left behind, the next run adds to it, and may read what it then holds.
+                event::WRITTEN => {
+                    files.note_use(path.clone(), EXISTS, stamp);
+                    files.note_own(path);
+                }
+                event::OVERWRITTEN | event::MADE => {
+                    files.made.insert(path.clone());
+                    files.note_own(path);
+                }
+                event::ALIAS => {
+                    let Some(source) = sources.remove(&access.process) else { continue };
+                    let (found, source) =
+                        (source.file, files.original(tidy(&name.parent().unwrap_or(&name).join(source.path()))));
+                    if found != FileStamp::default() {
+                        files.note_use(source.clone(), EXISTS, found);
+                    }
+                    files.altered.extend(name.parent().map(Path::to_owned));
+                    files.aliases.insert(name, source);
+                }
+                _ => {}
+            }
+        }
+        files
+    }
+
+    /// Whether what the test found at a path does not depend on anything but the test.
+    fn is_own_doing(&self, path: &Path, kind: u16, stamp: FileStamp) -> bool {
+        let mut folders = path.ancestors().skip(usize::from(kind != event::LISTED));
+        let is_in_scratch =
+            folders.any(|folder| self.made.contains(folder) && (self.cleared.contains(folder) || !folder.exists()));
+        let is_leftover = kind != event::READ
+            && existence(stamp) != ABSENT
+            && self.cleared.contains(path)
+            && self.made.contains(path);
+        is_in_scratch && kind != event::READ || is_leftover || is_in_scratch && !path.exists()
+    }
+}
+
+/// `programs` are the project's binaries that the test ran, which are compared as code and not as files.
+pub fn inputs_of(
+    accesses: &[Access],
+    programs: &[&Path],
+    environment: &Environment,
+    surroundings: &Surroundings,
+) -> Vec<Input> {
+    let mut subjects = BTreeMap::new();
+    let mut variables = Vec::new();
+    for access in accesses {
+        let is_environ = access.kind == event::READ && is_virtual(access.path()) && access.path().ends_with("environ");
+        if access.kind == event::WHOLE_ENVIRONMENT || is_environ {
+            subjects.insert(Subject::WholeEnvironment, surroundings.state(&Subject::WholeEnvironment, environment));
+        } else if access.kind == event::VARIABLE {
+            // A name that is not text can't be stored, so all the variables stand for it.
+            let name = str::from_utf8(&access.text).ok();
+            variables.extend(name.and_then(|name| Some((name, environment.get(OsStr::new(name))?.as_os_str()))));
+            let subject = name.map_or(Subject::WholeEnvironment, |name| Subject::Variable(name.to_owned()));
+            subjects.entry(subject).or_insert_with_key(|subject| surroundings.state(subject, environment));
+        }
+    }
+    // A test that read a secret always runs, and the paths that it went on to use might give the secret away.
+    let has_secret = subjects.values().any(Option::is_none);
+    variables.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+
+    let files = if has_secret { Files::default() } else { Files::read(accesses) };
+    for ((path, kind), &stamp) in &files.used {
+        let is_program = || {
+            programs.contains(&path.as_path())
+                || is_regular(stamp) && path.canonicalize().is_ok_and(|it| programs.contains(&it.as_path()))
+        };
+        if files.is_own_doing(path, *kind, stamp) {
+            continue;
+        }
+        let place = surroundings.place(path, &variables);
+        let only_existence = *kind == EXISTS || *kind != event::READ && (files.cleared.contains(path) || is_program());
+        let (subject, state) = match *kind {
+            event::LISTED => {
+                let subject = Subject::Listing(place);
+                let is_steady = |_: &u128| files.altered.contains(path) || stamp_of(fs::metadata(path)) == stamp;
+                (subject.clone(), surroundings.state(&subject, environment).filter(is_steady))
+            }
+            event::READ => (Subject::Content(place), surroundings.digests.content(path, stamp)),
+            event::READ_LINK if path.is_symlink() => {
+                let subject = Subject::Link(place);
+                (subject.clone(), surroundings.state(&subject, environment))
+            }
+            _ if only_existence => (Subject::Existence(place), Some(existence(stamp))),
+            event::READ_LINK => (Subject::Link(place), Some(attributes(stamp))),
+            _ => (Subject::Attributes(place), Some(attributes(stamp))),
+        };
+        subjects.insert(subject, state);
+    }
+    subjects.into_iter().map(|(subject, state)| Input { subject, state }).collect()
+}

@@ -1,0 +1,25 @@
+//! Decides whether a change can affect a test.
+//!
+//! A test's [`Evidence`] says what it ran and read. Code is compared by walking the old and new binaries'
+//! [`Snapshot`]s in lockstep; files and variables by comparing their states. Any doubt affects the test.
+
+mod accesses;
+mod compare;
+mod edge_walk;
+mod evidence;
+mod findings;
+mod inputs;
+mod marks;
+mod secrets;
+mod slots;
+mod snapshot;
+mod take_snapshot;
+mod targets;
+
+pub use accesses::{Access, inputs_of};
+pub use evidence::{Evidence, ModuleTrace};
+pub use findings::{Findings, Question};
+pub use inputs::{Digests, Environment, Input, Place, Subject, Surroundings, hash_of, stamp_of};
+pub use marks::Marks;
+pub use secrets::looks_secret;
+pub use snapshot::Snapshot;

@@ -1,0 +1,80 @@
+//! Checks that two versions of a function use their stack frames in the same way, though the slots have moved.
+//!
+//! Each old byte must stand for one new byte, and the other way round. An object whose address is taken moves as a
+//! whole. A temporary has no extent in DWARF, so it is taken to reach up to the next variable.
+
+use std::ops::Range;
+
+use crate::binary::Locals;
+use crate::binary::x86::{Frame, Listing, Slot, SlotUse};
+
+pub struct Layout {
+    pub frame: Frame,
+    /// Sorted and disjoint.
+    variables: Vec<Range<i64>>,
+    /// Below this, slots are only written: they are the arguments of calls.
+    arguments_end: i64,
+}
+
+impl Layout {
+    /// `None` if the frame is irregular, or debug information says nothing of it.
+    pub fn of(listing: &Listing, locals: &Locals) -> Option<Self> {
+        let frame = Frame::of(listing)?;
+        let mut variables: Vec<_> = locals.variables.iter().filter_map(|variable| frame.extent(variable)).collect();
+        variables.sort_by_key(|extent| extent.start);
+        variables.dedup_by(|later, earlier| {
+            let overlaps = later.start < earlier.end;
+            if overlaps {
+                earlier.end = earlier.end.max(later.end);
+            }
+            overlaps
+        });
+        let used = frame.slots.iter().flatten().filter(|slot| slot.usage != SlotUse::Write).map(|slot| slot.offset);
+        let arguments_end = used.fold(variables.first()?.start, i64::min);
+        Some(Self { frame, variables, arguments_end })
+    }
+
+    /// The bytes that an instruction may reach through a slot, and whether they are known to be one variable.
+    fn reach(&self, slot: Slot) -> (Range<i64>, bool) {
+        match self.variables.get(self.variables.partition_point(|extent| extent.end <= slot.offset)) {
+            _ if slot.usage != SlotUse::Address => (slot.offset..slot.offset + slot.size, false),
+            Some(extent) if extent.start <= slot.offset => (extent.clone(), true),
+            next => (slot.offset..next.map_or(0, |extent| extent.start.min(0)).max(slot.offset + 1), false),
+        }
+    }
+}
+
+/// For the old frame and the new one, ranges of bytes and how far each has moved.
+#[derive(Default)]
+pub struct Moves([Vec<(Range<i64>, i64)>; 2]);
+
+impl Moves {
+    /// Notes that two instructions correspond. False if their slots cannot.
+    pub fn add(&mut self, layouts: [&Layout; 2], slots: [Slot; 2]) -> bool {
+        let distance = slots[1].offset - slots[0].offset;
+        let [(old, old_is_variable), (new, new_is_variable)] = [0, 1].map(|side| layouts[side].reach(slots[side]));
+        let is_incoming = slots.iter().any(|slot| slot.offset >= -8);
+        let is_outgoing =
+            (0..2).any(|side| slots[side].offset < layouts[side].arguments_end && slots[side].is_from_bottom);
+        let fits = (slots[0].usage, slots[0].size) == (slots[1].usage, slots[1].size)
+            && (!is_incoming || distance == 0)
+            && (!is_outgoing || distance == layouts[1].frame.bottom - layouts[0].frame.bottom)
+            && (!(old_is_variable && new_is_variable) || (old.start + distance..old.end + distance) == new);
+        self.0[0].push((old, distance));
+        self.0[1].push((new, distance));
+        fits
+    }
+
+    /// Whether no byte went two ways.
+    pub fn are_consistent(mut self) -> bool {
+        self.0.iter_mut().all(|moves| {
+            moves.sort_unstable_by_key(|(range, _)| range.start);
+            let mut run = (i64::MIN, 0);
+            moves.iter().all(|(range, distance)| {
+                let agrees = range.start >= run.0 || *distance == run.1;
+                run = (run.0.max(range.end), *distance);
+                agrees
+            })
+        })
+    }
+}

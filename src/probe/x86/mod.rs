@@ -1,0 +1,15 @@
+//! Patches one x86-64 function: decides which instructions move to a trampoline, then writes both sides.
+
+mod emit;
+mod gates;
+
+pub use emit::{Patch, Place};
+pub use gates::Reach;
+
+use super::Probes;
+use crate::binary::x86::Listing;
+
+/// `padding` is how many unused bytes follow the function. `None` if the probes don't fit.
+pub fn patch(listing: &Listing, code: &[u8], padding: usize, probes: &Probes, reach: Reach) -> Option<Patch> {
+    emit::write(listing, code, probes, &gates::arrange(listing, padding, probes, reach)?)
+}

@@ -1,0 +1,27 @@
+//! Records a project's tests, and after a change runs only those that can fail.
+//!
+//! A [`Session`] builds the project and holds its store. It never prints: it tells a listener of each [`Event`].
+//!
+//! ```no_run
+//! use callgrove::runner::{Mode, Options, RunOptions, Session};
+//! # fn main() -> callgrove::Result<()> {
+//! let options = Options::default();
+//! let session = Session::open("my-crate".as_ref(), &options, &|_| {})?;
+//! let report = session.run(Mode::Affected, &RunOptions::default())?;
+//! println!("{} of {} tests ran", report.results.len(), report.selection.total);
+//! # Ok(()) }
+//! ```
+
+mod assess;
+mod observe;
+mod order;
+mod plan;
+mod run;
+mod save;
+mod schedule;
+mod session;
+mod worker;
+
+pub use crate::suite::CargoOptions;
+pub use run::{Audit, Mode, RunOptions, RunReport};
+pub use session::{Event, Options, Session};

@@ -1,0 +1,225 @@
+//! Turns a test's trace into its evidence and its tree, and says what may be missing from either.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::host::{Binary, Invocation, Trace};
+use crate::impact::{Access, Evidence, Marks, ModuleTrace, Surroundings, inputs_of};
+use crate::probe::layout::{event, flag};
+use crate::store::StoredTree;
+use crate::suite::{Job, Test};
+use crate::{Precision, paths};
+
+/// The loader and the allocator read these without `getenv`.
+const READ_BY_EVERY_PROCESS: [&str; 4] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES"];
+
+pub struct Observation {
+    pub evidence: Evidence,
+    pub tree: StoredTree,
+    /// The project's binaries that it ran, one for each of the evidence's modules.
+    pub binaries: Vec<Binary>,
+}
+
+/// A salted hash of how a test is run and judged.
+pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
+    let mut parts: Vec<OsString> = vec![format!("{:?} {:?}", test.timeout, test.after).into()];
+    parts.extend(test.inputs.iter().map(Into::into));
+    let mut add = |label: &str, invocation: &Invocation, binary: Option<&Path>| {
+        parts.extend([label.into(), invocation.folder.clone().into()]);
+        let words = [invocation.program().into()].into_iter().chain(invocation.words.iter().cloned());
+        parts.extend(words.filter(|word: &OsString| binary.is_none_or(|binary| word != binary)));
+    };
+    match &test.job {
+        Job::Case(harness) | Job::Whole(harness) => add("cargo", &harness.invocation, Some(&harness.binary)),
+        Job::Doctest(doctests) => parts.push(format!("{:?}", doctests.fingerprint).into()),
+        Job::Command(command) => {
+            let steps = [
+                ("setup", command.setup.as_ref()),
+                ("command", Some(&command.invocation)),
+                ("teardown", command.teardown.as_ref()),
+            ];
+            steps.into_iter().for_each(|(label, step)| step.into_iter().for_each(|step| add(label, step, None)));
+            parts
+                .extend([&command.stdin, &command.expected_stdout].map(|file| file.clone().unwrap_or_default().into()));
+        }
+    }
+    surroundings.salted(parts)
+}
+
+/// The files that a test depends on without opening them. Call this before it runs.
+pub fn declared_inputs(test: &Test) -> Vec<Access> {
+    let mut files: Vec<_> = test.inputs.iter().collect();
+    if let Job::Command(command) = &test.job {
+        files.extend(command.stdin.iter().chain(&command.expected_stdout));
+    }
+    files.into_iter().map(|file| Access::reading(file)).collect()
+}
+
+/// A test that has no trace.
+pub fn unobserved(
+    test: &Test,
+    declared: &[Access],
+    untraced: Option<String>,
+    doubt: &str,
+    surroundings: &Surroundings,
+) -> Observation {
+    let inputs = inputs_of(declared, &[], test.environment(), surroundings);
+    let evidence = Evidence { definition: definition(test, surroundings), untraced, inputs, ..Evidence::default() };
+    Observation {
+        evidence,
+        tree: StoredTree { doubts: vec![doubt.to_owned()], ..StoredTree::default() },
+        binaries: Vec::new(),
+    }
+}
+
+pub fn observe(
+    test: &Test,
+    mut trace: Trace,
+    declared: Vec<Access>,
+    precision: Precision,
+    surroundings: &Surroundings,
+) -> Observation {
+    let untraced = why_untraced(&trace, surroundings.root);
+    let doubts = untraced.iter().cloned().chain(tree_doubts(&trace, surroundings.root)).collect();
+    let has = |flag| trace.flags & flag != 0;
+    let processes = trace.accesses.iter().filter(|access| access.kind == event::STARTED).count();
+    let mut evidence = Evidence {
+        definition: definition(test, surroundings),
+        untraced,
+        unwound: has(flag::UNWOUND),
+        is_deep: has(flag::DEEP),
+        // Only libtest's own verdict is sure not to depend on the message.
+        shows_positions: has(flag::PANICKED) && (processes > 1 || !matches!(test.job, Job::Case(_))),
+        ..Evidence::default()
+    };
+
+    let mut accesses = declared;
+    accesses.extend(READ_BY_EVERY_PROCESS.map(|name| Access::new(event::VARIABLE, name)));
+    let own_binary = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
+    let mut binaries = Vec::new();
+    for loaded in &trace.modules {
+        let (binary, facts) = (&loaded.module.binary, &loaded.module.facts);
+        // The path as it was loaded, since a link there may come to lead to another version.
+        let loaded_as = trace
+            .accesses
+            .iter()
+            .find(|it| it.kind == event::LOADED && it.module == loaded.module.id)
+            .map_or(&*binary.path, Access::path);
+        let place = surroundings.place(loaded_as, &[]);
+        accesses.extend(
+            facts
+                .reads_whole_environment
+                .then(|| Access { module: loaded.module.id, ..Access::new(event::WHOLE_ENVIRONMENT, "") }),
+        );
+        if facts.project_functions == 0 {
+            accesses.push(Access { file: binary.stamp, ..Access::new(event::READ, loaded_as) });
+            evidence.foreign.push(place);
+            continue;
+        }
+        let is_own = own_binary.as_ref() == Some(&binary.path);
+        let unprobed = facts.shortfall.no_entry.iter().map(|&(function, _)| function).collect();
+        evidence.modules.push(ModuleTrace {
+            place: (!is_own).then_some(place),
+            image: binary.image,
+            marks: if facts.shortfall.no_entry.is_empty() {
+                loaded.marks.clone()
+            } else {
+                loaded.marks.union(&unprobed)
+            },
+            without_edges: (precision == Precision::Edge)
+                .then(|| facts.shortfall.no_edges.iter().copied().collect::<Marks>()),
+            is_restarted: is_own && loaded.loads > 1,
+        });
+        binaries.push(binary.clone());
+    }
+
+    let is_libtest = matches!(test.job, Job::Case(_));
+    for access in
+        std::mem::take(&mut trace.accesses).into_iter().filter(|access| !(is_libtest && is_terminal_lookup(access)))
+    {
+        if access.kind == event::SYMBOL {
+            evidence.symbols.push(String::from_utf8_lossy(&access.text).into_owned());
+        } else if access.kind == event::READ && access.path().starts_with("/proc") && access.path().ends_with("exe") {
+            // A program that reads itself, as a backtrace does, sees even its comments move.
+            accesses.extend(
+                binaries.iter().map(|binary| Access { file: binary.stamp, ..Access::new(event::READ, &binary.path) }),
+            );
+        } else {
+            accesses.push(access);
+        }
+    }
+    let programs: Vec<_> = binaries.iter().map(|binary| binary.path.as_path()).collect();
+    evidence.inputs = inputs_of(&accesses, &programs, test.environment(), surroundings);
+    Observation { evidence, tree: StoredTree { keys: trace.keys, tree: trace.tree, doubts }, binaries }
+}
+
+/// libtest looks up the terminal's colours before any test code runs, and then does not use them.
+fn is_terminal_lookup(access: &Access) -> bool {
+    !access.in_project
+        && match access.kind {
+            event::VARIABLE => matches!(&access.text[..], b"TERM" | b"TERMINFO" | b"TERMINFO_DIRS" | b"HOME"),
+            _ => memchr::memmem::find(&access.text, b"terminfo").is_some(),
+        }
+}
+
+/// Why the test may depend on something that was not seen.
+fn why_untraced(trace: &Trace, root: &Path) -> Option<String> {
+    let shown = |path: &Path| paths::shown(root, path);
+    let mut modules = trace.modules.iter().map(|loaded| &*loaded.module);
+    let projects = modules.clone().filter(|module| module.facts.project_functions > 0).count();
+    if let Some(program) = trace.untraced.first() {
+        return Some(format!(
+            "probes did not load into {}: it may be statically linked, setuid, or not for x86-64",
+            shown(program)
+        ));
+    } else if let Some((path, cause)) = trace.unpatched.first() {
+        return Some(format!("{} {cause}", shown(path)));
+    } else if let Some(access) = trace.accesses.iter().find(|access| access.kind == event::UNSEEN) {
+        return Some(format!("it uses {}, which hides what it reads", String::from_utf8_lossy(&access.text)));
+    } else if let Some((module, cause)) =
+        modules.clone().find_map(|it| Some((it, it.facts.shortfall.hides_inputs.as_ref()?)))
+    {
+        return Some(format!("{} {cause}", shown(&module.binary.path)));
+    } else if trace.flags & flag::EVENTS_FULL != 0 {
+        return Some("it uses more files than can be logged".to_owned());
+    } else if trace.flags & flag::STARTED_LATE != 0 && projects > 1 {
+        return Some("its libraries started before the probes were in".to_owned());
+    }
+    (projects == 0).then(|| match modules.clone().find(|it| it.binary.path.starts_with(root)).or(modules.next()) {
+        Some(module) if !module.facts.has_debug_info => {
+            format!("{} has no debug information; build it with -g", shown(&module.binary.path))
+        }
+        _ => "it runs no code that was compiled from files under the project's root".to_owned(),
+    })
+}
+
+/// Why the tree may be wrong, though all that the test depends on was seen.
+fn tree_doubts(trace: &Trace, root: &Path) -> Vec<String> {
+    let flags = [
+        (flag::TREE_FULL, "its tree outgrew the limit of 4 million nodes"),
+        (flag::STACK_FULL, "its calls nest deeper than the limit of 262,144"),
+        (flag::UNBALANCED, "it switches stacks, so some calls may have the wrong parent"),
+    ];
+    let mut doubts: Vec<_> =
+        flags.iter().filter(|(flag, _)| trace.flags & flag != 0).map(|(_, doubt)| (*doubt).to_owned()).collect();
+    let any_project = trace.modules.iter().any(|loaded| loaded.module.facts.project_functions > 0);
+    for loaded in &trace.modules {
+        let (path, facts) = (&loaded.module.binary.path, &loaded.module.facts);
+        let mut list = |functions: Vec<&(u32, String)>, fault: &str| {
+            let others = if functions.len() > 1 { format!(" and {} more", functions.len() - 1) } else { String::new() };
+            doubts.extend(functions.first().map(|(_, name)| format!("{name}{others} {fault}")));
+        };
+        list(facts.shortfall.no_entry.iter().collect(), "could not be patched");
+        list(
+            facts.shortfall.no_exits.iter().filter(|(function, _)| loaded.marks.contains(*function)).collect(),
+            "could be patched only on entry",
+        );
+        if any_project && !facts.has_debug_info && path.starts_with(root) {
+            doubts.push(format!("{} has no debug information", paths::shown(root, path)));
+        }
+    }
+    if any_project && trace.tree.is_empty() {
+        doubts.push("no probe fired".to_owned());
+    }
+    doubts
+}

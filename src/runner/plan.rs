@@ -1,0 +1,154 @@
+//! Decides which tests run, and why.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Session;
+use super::assess::{Assessment, Trial};
+use crate::store::{Chosen, History, ImageId, Selection};
+use crate::suite::Test;
+use crate::tree::Outcome;
+use crate::{Error, Result};
+
+/// How soon a selected test should run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    FailedLastTime,
+    New,
+    Affected,
+}
+
+/// What is decided for one test of the suite.
+#[derive(Default)]
+pub struct Decision {
+    /// It matches the filter, or is needed by a test that does, and is not obsolete.
+    pub is_considered: bool,
+    /// Why it must run, if it must.
+    pub need: Option<(Urgency, String)>,
+    pub trial: Option<Trial>,
+    pub was_pending: bool,
+}
+
+pub struct Plan {
+    /// One for each test of the suite.
+    pub decisions: Vec<Decision>,
+    /// The selected tests in running order, and those that the budget leaves out.
+    pub order: Vec<usize>,
+    pub deferred: Vec<usize>,
+    pub selection: Selection,
+    pub changes: BTreeSet<(ImageId, ImageId)>,
+}
+
+impl Decision {
+    /// Its recording holds, so running it again shows only whether it varies.
+    pub fn is_unaffected(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.objection.is_none() && !trial.outcome.is_failure())
+    }
+}
+
+fn need(test: &Test, history: Option<&History>, trial: Option<&Trial>) -> Option<(Urgency, String)> {
+    let said = |urgency, reason: &str| Some((urgency, reason.to_owned()));
+    match (history.and_then(|history| history.recordings.first()).map(|latest| latest.outcome), trial) {
+        (None, _) => said(Urgency::New, "it is new"),
+        (Some(Outcome::Failed), _) => said(Urgency::FailedLastTime, "it failed last time"),
+        (Some(Outcome::Timeout), _) => said(Urgency::FailedLastTime, "it timed out last time"),
+        (_, None) => said(Urgency::New, "its recording is damaged, or from another version of callgrove"),
+        (_, Some(Trial { objection: Some(objection), .. })) => said(Urgency::Affected, objection),
+        _ if history.is_some_and(|history| history.is_pending) => {
+            said(Urgency::Affected, "it was due in an earlier run, and did not finish")
+        }
+        _ if test.always_runs => said(Urgency::Affected, "it is marked `always`"),
+        _ => None,
+    }
+}
+
+impl Session<'_> {
+    /// What [`run`](Self::run) would run, in its order, and why.
+    pub fn select(&self) -> Result<Selection> {
+        Ok(self.plan(false)?.selection)
+    }
+
+    /// With `takes_all`, every test is selected, in the suite's own order.
+    pub(super) fn plan(&self, takes_all: bool) -> Result<Plan> {
+        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+        let matches = |test: &Test| self.options.filter.as_ref().is_none_or(|filter| test.name.contains(filter));
+        let matching: Vec<_> =
+            (0..tests.len()).filter(|&index| matches(&tests[index]) && !tests[index].is_obsolete).collect();
+        if let (Some(filter), []) = (&self.options.filter, &matching[..]) {
+            return Err(Error::Usage(format!("no test's name contains `{filter}`")));
+        }
+        let mut decisions: Vec<_> = tests.iter().map(|_| Decision::default()).collect();
+        sequence.arrange(&matching).into_iter().for_each(|index| decisions[index].is_considered = true);
+        let runnable: Vec<_> =
+            (0..tests.len()).filter(|&index| decisions[index].is_considered && !tests[index].is_ignored).collect();
+
+        let histories = self.store.as_ref().map(|store| store.histories()).transpose()?.unwrap_or_default();
+        let asked: Vec<_> = runnable.iter().map(|&index| (&tests[index], histories.get(&tests[index].name))).collect();
+        let Assessment { trials, changes } = self.assess(&asked, !takes_all)?;
+        for ((&index, (test, history)), trial) in runnable.iter().zip(asked).zip(trials) {
+            let decision = &mut decisions[index];
+            decision.need = need(test, history, trial.as_ref())
+                .or_else(|| takes_all.then(|| (Urgency::Affected, "every test is recorded".to_owned())));
+            (decision.trial, decision.was_pending) = (trial, history.is_some_and(|history| history.is_pending));
+        }
+        self.follow_sequence(&mut decisions, &runnable);
+
+        let (order, deferred) = self.order(&decisions, takes_all)?;
+        let chosen = |&index: &usize| Chosen {
+            name: tests[index].name.clone(),
+            reason: decisions[index].need.as_ref().map(|(_, reason)| reason.clone()).unwrap_or_default(),
+            seconds: decisions[index].trial.as_ref().map(|trial| trial.seconds),
+        };
+        let unaffected: Vec<_> = runnable.iter().filter(|&&index| decisions[index].need.is_none()).collect();
+        let names: HashSet<_> = tests.iter().map(|test| test.name.as_str()).collect();
+        let gone = histories
+            .iter()
+            .filter(|(name, history)| history.is_present && !names.contains(name.as_str()) && self.would_list(name));
+        let selection = Selection {
+            total: runnable.len(),
+            selected: order.iter().map(chosen).collect(),
+            deferred: deferred.iter().map(chosen).collect(),
+            new: runnable
+                .iter()
+                .filter(|&&index| histories.get(&tests[index].name).is_none_or(|it| it.recordings.is_empty()))
+                .count(),
+            unaffected: unaffected.len(),
+            obsolete: gone.count() + tests.iter().filter(|test| test.is_obsolete && matches(test)).count(),
+            unaffected_seconds: unaffected
+                .iter()
+                .filter_map(|&&index| decisions[index].trial.as_ref())
+                .fold(0.0, |sum, trial| sum + trial.seconds),
+            analysis_seconds: self.built.elapsed().as_secs_f64(),
+        };
+        Ok(Plan { decisions, order, deferred, selection, changes })
+    }
+
+    /// Whether a test of this name would be in the suite as it was listed, if it still existed.
+    pub(super) fn would_list(&self, name: &str) -> bool {
+        self.suite
+            .only_groups
+            .as_ref()
+            .is_none_or(|groups| name.split_once(' ').is_some_and(|(group, _)| groups.contains(group)))
+    }
+
+    /// A test may fail on the state that an affected test leaves, and each needs its prerequisites' state again.
+    fn follow_sequence(&self, decisions: &mut [Decision], runnable: &[usize]) {
+        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+        let earliest_first: Vec<_> =
+            sequence.arrange(runnable).into_iter().filter(|&index| !tests[index].is_ignored).collect();
+        for &index in &earliest_first {
+            if let (None, Some(earlier)) =
+                (&decisions[index].need, sequence.prerequisites(index).find(|&it| decisions[it].need.is_some()))
+            {
+                decisions[index].need =
+                    Some((Urgency::Affected, format!("it comes after {}, which must run", tests[earlier].name)));
+            }
+        }
+        for &index in earliest_first.iter().rev() {
+            if let (None, Some(later)) =
+                (&decisions[index].need, sequence.dependents(index).find(|&it| decisions[it].need.is_some()))
+            {
+                decisions[index].need = Some((Urgency::Affected, format!("{} comes after it", tests[later].name)));
+            }
+        }
+    }
+}

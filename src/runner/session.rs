@@ -1,0 +1,139 @@
+//! A built project with its store open.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::CargoOptions;
+use crate::host::{Analyses, Cache};
+use crate::impact::{Digests, Surroundings};
+use crate::store::{Selection, Store};
+use crate::suite::{Notice, Project, Suite};
+use crate::tree::TestResult;
+use crate::{Error, Precision, Result};
+
+/// Which tests to consider, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Only tests whose names contain this, and those that they need.
+    pub filter: Option<String>,
+    /// Flags for Cargo.
+    pub cargo: CargoOptions,
+    /// How finely to record and compare.
+    pub precision: Precision,
+    /// The store's folder, if it is not `.callgrove` in the project's root.
+    pub store: Option<PathBuf>,
+    /// Tests at a time. By default `RUST_TEST_THREADS`, or else the number of CPUs.
+    pub jobs: Option<NonZeroUsize>,
+    /// The time limit of every test that has none of its own.
+    pub timeout: Option<Duration>,
+    /// An order file. The tests that it names run first, in its order.
+    pub order: Option<PathBuf>,
+    /// Run only what fits in this time. The rest stays pending.
+    pub budget: Option<Duration>,
+}
+
+/// What a session tells its listener.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Another command holds the store.
+    Waiting,
+    /// A line that the build printed.
+    BuildOutput(&'a str),
+    /// Something that the user should know, and that does not stop the work.
+    Warning(&'a str),
+    /// This many tests are about to run, for this selection.
+    Starting(usize, &'a Selection),
+    /// The test of this name has started.
+    Started(&'a str),
+    /// A test has ended, and its recording is saved.
+    Finished(&'a TestResult),
+}
+
+/// A project that has been built, and its store, which other commands wait for until this is dropped.
+pub struct Session<'a> {
+    pub(super) options: &'a Options,
+    pub(super) listener: &'a (dyn Fn(Event) + Sync),
+    pub(crate) root: PathBuf,
+    pub(crate) suite: Suite,
+    /// `None` if there is none yet, and the session was opened only to look.
+    pub(crate) store: Option<Store>,
+    pub(super) may_write: bool,
+    store_folder: PathBuf,
+    salt: [u8; 32],
+    pub(crate) analyses: Arc<Analyses>,
+    pub(super) built: Instant,
+}
+
+impl<'a> Session<'a> {
+    /// Builds the project that holds `folder`, in order to run its tests. Makes the store if there is none.
+    pub fn open(folder: &Path, options: &'a Options, listener: &'a (dyn Fn(Event) + Sync)) -> Result<Self> {
+        Self::new(folder, options, listener, true)
+    }
+
+    /// Builds the project that holds `folder`, only to [`select`](Self::select). The store is not changed.
+    pub fn open_to_look(folder: &Path, options: &'a Options, listener: &'a (dyn Fn(Event) + Sync)) -> Result<Self> {
+        Self::new(folder, options, listener, false)
+    }
+
+    fn new(folder: &Path, options: &'a Options, listener: &'a (dyn Fn(Event) + Sync), may_write: bool) -> Result<Self> {
+        let project = Project::find(folder)?;
+        let store_folder = options.store.clone().unwrap_or_else(|| Store::default_folder(&project.root));
+        let on_wait = || listener(Event::Waiting);
+        let store = if may_write {
+            Some(Store::write(&store_folder, &on_wait)?)
+        } else {
+            Store::read_if_any(&store_folder, &on_wait)?
+        };
+        let known_salt = store.as_ref().map(Store::salt).transpose()?.flatten();
+        let salt = known_salt.unwrap_or_else(rand::random);
+        store.iter().filter(|_| may_write && known_salt.is_none()).try_for_each(|store| store.set_salt(salt))?;
+
+        let (cache, digests) =
+            (Cache::open()?, Digests::new(store.as_ref().map(Store::digests).transpose()?.unwrap_or_default()));
+        let notify = |notice| match notice {
+            Notice::Output(line) => listener(Event::BuildOutput(&line)),
+            Notice::Warning(message) => listener(Event::Warning(&message)),
+        };
+        let mut suite = project.build(&options.cargo, &cache, &digests, &notify)?;
+        suite.tests.iter_mut().for_each(|test| test.timeout = test.timeout.or(options.timeout));
+        let analyses = Arc::new(Analyses::new(cache, digests, suite.scope.clone()));
+        let store_folder = store_folder.canonicalize().unwrap_or(store_folder);
+        Ok(Self {
+            options,
+            listener,
+            root: project.root,
+            suite,
+            store,
+            may_write,
+            store_folder,
+            salt,
+            analyses,
+            built: Instant::now(),
+        })
+    }
+
+    pub(super) fn surroundings(&self) -> Surroundings<'_> {
+        Surroundings::new(&self.root, self.salt, &self.analyses.digests, &self.store_folder)
+    }
+
+    pub(super) fn writable_store(&self) -> Result<&Store> {
+        self.store
+            .as_ref()
+            .filter(|_| self.may_write)
+            .ok_or_else(|| Error::Usage("this session was opened only to look".to_owned()))
+    }
+
+    /// How many tests run at a time.
+    pub(super) fn jobs(&self) -> usize {
+        let harnesses = self.suite.tests.iter().filter_map(|test| test.harness());
+        let limit = |harness: &Arc<crate::suite::Harness>| {
+            harness.invocation.environment.get(std::ffi::OsStr::new("RUST_TEST_THREADS"))?.to_str()?.parse().ok()
+        };
+        // A suite that sets the variable may rely on it, so -j can lower it but not raise it.
+        let asked: Option<NonZeroUsize> = harnesses.filter_map(limit).chain(self.options.jobs).min();
+        asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+}

@@ -1,0 +1,24 @@
+//! The store: a SQLite database of each test's recordings, and of the binaries that they were made on.
+//!
+//! Each recording is true of the binaries that it names, whatever else the store holds. So a write may stop at
+//! any point, and the worst that follows is that a test runs again. The store holds no test's output, and no
+//! variable's value.
+
+// Without probes nothing is recorded, and the store is only read.
+#![cfg_attr(not(probes), allow(dead_code))]
+
+mod database;
+mod forest;
+mod notes;
+mod recordings;
+mod upkeep;
+
+pub use database::Store;
+pub(crate) use forest::FRAMES_BLOB;
+#[cfg(probes)]
+pub(crate) use forest::{StoredTree, frame_key, is_test_code_key};
+pub(crate) use notes::LastChange;
+pub use notes::{Chosen, Selection};
+pub(crate) use recordings::ImageId;
+#[cfg(probes)]
+pub(crate) use recordings::{History, Image, Listed, NewRecording};

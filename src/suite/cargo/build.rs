@@ -1,0 +1,218 @@
+//! Runs `cargo test` with the shim in place.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::{env, fs, thread};
+
+use cargo_metadata::{Artifact, ArtifactDebuginfo, TargetKind};
+
+use super::reports::{self, Reports};
+use super::{CargoOptions, doctests, harnesses, manifest};
+use crate::binary::{Scope, as_linked, map_beside};
+use crate::host::Cache;
+use crate::impact::{Digests, Environment};
+use crate::suite::commands::relay;
+use crate::suite::{Notice, Test};
+use crate::{Error, Result};
+
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cargo-shim"));
+const HOSTS: [&str; 2] = ["x86_64-unknown-linux-gnu", "x86_64-unknown-linux-musl"];
+
+pub struct Build<'a> {
+    pub root: &'a Path,
+    pub start: &'a Path,
+    pub options: &'a CargoOptions,
+    pub cache: &'a Cache,
+    pub digests: &'a Digests,
+    pub notify: &'a (dyn Fn(Notice) + Sync),
+}
+
+/// What Cargo's configuration says of the programs that the shim stands in for.
+pub struct Tools {
+    targets: Vec<String>,
+    /// Empty if there is none.
+    pub runner: Vec<OsString>,
+    pub rustdoc: OsString,
+    rustc_wrapper: Option<PathBuf>,
+    target_folder: PathBuf,
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.stdin(Stdio::null());
+    command
+}
+
+pub fn workspace_root(package: &Path) -> Result<PathBuf> {
+    // Asking Cargo takes longer than all the rest of a run with nothing to do, and is rarely needed.
+    let own = manifest::read(&package.join("Cargo.toml"));
+    let points_elsewhere = own.get("package").is_some_and(|package| package.get("workspace").is_some());
+    if own.contains_key("workspace")
+        || !points_elsewhere && package.ancestors().skip(1).all(|it| !it.join("Cargo.toml").exists())
+    {
+        return Ok(package.to_owned());
+    }
+    let output =
+        cargo().args(["locate-project", "--workspace", "--message-format=plain"]).current_dir(package).output();
+    let output = output.map_err(Error::io("cargo"))?;
+    let manifest = PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end());
+    let root = manifest.parent().filter(|_| output.status.success()).map(Path::to_owned);
+    root.ok_or_else(|| {
+        Error::Build(String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("error: ").to_owned())
+    })
+}
+
+pub fn is_local(artifact: &Artifact) -> bool {
+    artifact.package_id.repr.starts_with("path+")
+}
+
+pub fn package_folder(artifact: &Artifact) -> &Path {
+    artifact.manifest_path.as_std_path().parent().unwrap_or(Path::new(""))
+}
+
+impl Build<'_> {
+    /// The tests, and the groups that were listed. Adds to `scope` what the build shows of the project.
+    pub fn tests(&self, scope: &mut Scope) -> Result<(Vec<Test>, HashSet<Arc<str>>)> {
+        let tools = self.tools()?;
+        let reports = self.build_with_maps(&tools)?;
+        let folders = |wanted: &dyn Fn(&Artifact, &Path) -> bool| -> Vec<PathBuf> {
+            let folders: BTreeSet<_> =
+                reports.artifacts.iter().filter(|it| wanted(it, package_folder(it))).map(package_folder).collect();
+            folders.into_iter().map(Path::to_owned).collect()
+        };
+        scope.other_roots = folders(&|artifact, folder| is_local(artifact) && !folder.starts_with(self.root));
+        scope.vendored = folders(&|artifact, folder| !is_local(artifact) && folder.starts_with(self.root));
+        scope.hides_position_reads = reports.artifacts.iter().any(|artifact| {
+            let is_linked_in = !artifact.target.is_custom_build() && !artifact.target.is_proc_macro();
+            is_linked_in && artifact.profile.opt_level != "0" && artifact.profile.debuginfo == ArtifactDebuginfo::None
+        });
+
+        let (binaries, doctests) = thread::scope(|threads| {
+            let doctests = threads.spawn(|| doctests::list(self, &reports, &tools));
+            (harnesses::list(&reports, &tools), doctests.join().expect("listing does not panic"))
+        });
+        let lists: Vec<_> = binaries?.into_iter().chain(doctests?).collect();
+        let groups = lists.iter().map(|(group, _)| group.clone()).collect();
+        Ok((lists.into_iter().flat_map(|(_, tests)| tests).collect(), groups))
+    }
+
+    fn tools(&self) -> Result<Tools> {
+        let unreadable = |cause: cargo_config2::Error| {
+            Error::Build(format!("Cargo's configuration cannot be read: {:#}", anyhow::Error::new(cause)))
+        };
+        let config = cargo_config2::Config::load_with_cwd(self.start).map_err(unreadable)?;
+        let configured = config.build.target.iter().flatten().map(|target| target.triple().to_owned());
+        let targets: Vec<_> = configured.chain(HOSTS.map(str::to_owned)).collect();
+        let runner = config.runner(targets[0].as_str()).map_err(unreadable)?;
+        Ok(Tools {
+            targets,
+            runner: runner
+                .map(|runner| [runner.path.into()].into_iter().chain(runner.args).collect())
+                .unwrap_or_default(),
+            rustdoc: config.build.rustdoc.clone().map_or_else(|| "rustdoc".into(), Into::into),
+            rustc_wrapper: config.build.rustc_wrapper.clone().filter(|wrapper| !wrapper.as_os_str().is_empty()),
+            target_folder: config.build.target_dir.clone().unwrap_or_else(|| self.root.join("target")),
+        })
+    }
+
+    /// Builds, and again if that left a test binary without debug information or without a linker map.
+    fn build_with_maps(&self, tools: &Tools) -> Result<Reports> {
+        let mut adds_debug_info =
+            !manifest::keeps_debug_info(&manifest::read(&self.root.join("Cargo.toml")), self.options.profile_name());
+        let mut reports = self.run_cargo(tools, adds_debug_info)?;
+        // A profile may also be set in Cargo's configuration.
+        if !adds_debug_info
+            && reports.artifacts.iter().any(|it| it.profile.test && it.profile.debuginfo == ArtifactDebuginfo::None)
+        {
+            adds_debug_info = true;
+            reports = self.run_cargo(tools, adds_debug_info)?;
+        }
+        let is_run = |artifact: &&Artifact| {
+            artifact.fresh && (artifact.profile.test || artifact.target.is_kind(TargetKind::Bin))
+        };
+        let programs = reports.artifacts.iter().filter(is_run).filter_map(|artifact| artifact.executable.as_deref());
+        let unmapped: Vec<_> =
+            programs.map(|it| as_linked(it.as_std_path())).filter(|it| map_beside(it).is_none()).collect();
+        // Cargo makes a program again if it is missing. Without a map, more tests are selected.
+        if unmapped.iter().filter(|program| fs::remove_file(program).is_ok()).count() == 0 {
+            return Ok(reports);
+        }
+        (self.notify)(Notice::Output("Linking again what plain Cargo built, to get the linker's maps".to_owned()));
+        self.run_cargo(tools, adds_debug_info)
+    }
+
+    fn shim_variables(&self, tools: &Tools) -> Result<Vec<(OsString, OsString)>> {
+        let shim = concat!("cargo-shim-", env!("ANALYSIS_VERSION"));
+        if self.cache.get(shim).is_none() {
+            self.cache.put(shim, &[SHIM])?;
+        }
+        // Cargo splits a runner at spaces, and remembers what it learnt of the compiler by its wrapper's path.
+        let runner = format!("{} --report", self.cache.short_path(shim));
+        let runner_of =
+            |target: &String| format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"));
+        let mut variables: Vec<_> =
+            tools.targets.iter().map(|target| (runner_of(target).into(), runner.clone().into())).collect();
+        variables.extend(["RUSTC_WRAPPER", "RUSTDOC"].map(|name| (name.into(), self.cache.path(shim).into())));
+        variables.push(("CALLGROVE_RUSTDOC".into(), tools.rustdoc.clone()));
+        variables.extend(tools.rustc_wrapper.clone().map(|wrapper| ("CALLGROVE_RUSTC_WRAPPER".into(), wrapper.into())));
+        Ok(variables)
+    }
+
+    fn run_cargo(&self, tools: &Tools, adds_debug_info: bool) -> Result<Reports> {
+        let variables = self.shim_variables(tools)?;
+        let mut command = cargo();
+        command
+            .args(["test", "--no-fail-fast", "--message-format=json-render-diagnostics"])
+            .args(self.options.arguments());
+        if adds_debug_info {
+            let profile = self.options.profile_name();
+            command.args([
+                format!("--config=profile.{profile}.debug=true"),
+                format!("--config=profile.{profile}.strip=false"),
+            ]);
+            command.arg("--target-dir").arg(tools.target_folder.join("callgrove"));
+        }
+        command.args(std::io::stderr().is_terminal().then_some("--color=always"));
+        command.current_dir(self.start).envs(variables.iter().cloned()).stdout(Stdio::piped()).stderr(Stdio::piped());
+
+        let mut child = command.spawn().map_err(Error::io("cargo"))?;
+        let (mut output, errors) = (Vec::new(), child.stderr.take().expect("it is piped"));
+        let is_untrue = |line: &str| {
+            let line = anstream::adapter::strip_str(line).to_string();
+            ["     Running ", "   Doc-tests ", "    Finished "].iter().any(|start| line.starts_with(start))
+        };
+        let status = thread::scope(|threads| {
+            threads.spawn(|| {
+                relay(errors, |line| {
+                    if !is_untrue(&line) {
+                        (self.notify)(Notice::Output(line))
+                    }
+                })
+            });
+            child.stdout.take().expect("it is piped").read_to_end(&mut output).and_then(|_| child.wait())
+        });
+        let restore = |environment: &mut Environment| {
+            for (name, _) in &variables {
+                environment.remove(name);
+                environment.extend(env::var_os(name).map(|value| (name.clone(), value)));
+            }
+        };
+        match (status.map_err(Error::io("cargo"))?.success(), reports::read(&output, restore)) {
+            (true, Some(reports))
+                if reports.artifacts.iter().filter(|it| it.profile.test && it.executable.is_some()).count()
+                    <= reports.tests.len() =>
+            {
+                Ok(reports)
+            }
+            (true, _) => Err(Error::Build(
+                "Cargo ran a test binary itself, so its command is unknown; is a `runner` forced for this target?"
+                    .into(),
+            )),
+            (false, _) => Err(Error::Build("the tests did not build".to_owned())),
+        }
+    }
+}
