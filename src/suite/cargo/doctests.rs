@@ -95,7 +95,7 @@ fn real_command(reported: &[OsString], tools: &Tools) -> Vec<OsString> {
     while let Some(word) = reported.next() {
         match word.to_str() {
             Some("--test-runtool" | "--test-runtool-arg" | "--runtool" | "--runtool-arg" | "--color") => {
-                drop(reported.next())
+                _ = reported.next()
             }
             _ => words.push(word.clone()),
         }
