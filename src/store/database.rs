@@ -24,6 +24,13 @@ const SCHEMA: &str = "
     CREATE INDEX recordings_by_test ON recordings (test);
     CREATE TABLE images (id BLOB NOT NULL UNIQUE, frames BLOB NOT NULL, graph BLOB NOT NULL, bodies BLOB NOT NULL);
     CREATE TABLE digests (stamp BLOB NOT NULL UNIQUE, digest BLOB NOT NULL);
+    -- `program` is a hash of the program that was bred against. `progress` only steers the search, and may lag.
+    CREATE TABLE campaigns (id INTEGER PRIMARY KEY, definition TEXT NOT NULL, program BLOB NOT NULL, progress BLOB);
+    -- `input` and `coverage` are runs of 8-byte numbers. Only a fossil that reached something new has its coverage.
+    CREATE TABLE fossils (
+        campaign INTEGER NOT NULL, number INTEGER NOT NULL, input BLOB NOT NULL, outcome INTEGER NOT NULL,
+        seconds REAL NOT NULL, coverage BLOB NOT NULL, PRIMARY KEY (campaign, number)
+    ) WITHOUT ROWID;
 ";
 
 /// An open store. Any number of readers may hold it, or one writer.
