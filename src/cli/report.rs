@@ -32,9 +32,10 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
     anyhow::ensure!(file.is_some() || !globals.json, "--json and -o - both want standard output");
     output::refuse_overwriting(&args.output, args.input.file.as_slice())?;
     let loaded = args.input.load(globals)?;
+    let selection = if args.input.file.is_none() { globals.read_store()?.last_selection()? } else { None };
     let source = args.input.file.clone().map_or_else(std::env::current_dir, Ok)?;
     let title = args.title.unwrap_or_else(|| source.file_name().unwrap_or_default().display().to_string());
-    let context = Context { title, is_timed: loaded.is_timed(), selection: None, gaps: None };
+    let context = Context { title, is_timed: loaded.is_timed(), selection, gaps: None };
     let overview = search::watched(globals, |control| Overview::of(&loaded.matrix, loaded.forest.as_ref(), control))?;
     output::write_to(file, |out| report::suite_page(&overview, &context, out))?;
     match file {

@@ -8,4 +8,4 @@ mod suite;
 mod wording;
 
 pub use analysis::{analysis_page, analysis_text};
-pub use suite::{Context, Gap, LastSelection, suite_page};
+pub use suite::{Context, Gap, suite_page};

@@ -56,7 +56,7 @@ pub fn seconds(seconds: f64) -> String {
         ..7200.0 => (seconds / 60.0, "min"),
         _ => (seconds / 3600.0, "h"),
     };
-    format!("{} {unit}", significant(value, 3))
+    format!("{}\u{a0}{unit}", significant(value, 3))
 }
 
 pub fn count(number: usize, noun: &str) -> String {

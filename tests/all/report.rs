@@ -2,7 +2,8 @@
 
 use callgrove::engine::Control;
 use callgrove::matrix::MatrixBuilder;
-use callgrove::report::{Context, Gap, LastSelection, suite_page};
+use callgrove::report::{Context, Gap, suite_page};
+use callgrove::store::{Chosen, Selection};
 use callgrove::study::Overview;
 
 use crate::common::Sandbox;
@@ -25,15 +26,16 @@ fn the_answers_are_those_of_the_papers_example() {
         builder.test(name, cost, covers, &[]);
     }
     let matrix = builder.finish().unwrap();
-    let selected = vec![("T2".into(), "calls <T as Trait>::f".into())];
+    let selected = vec![Chosen { name: "T2".into(), reason: "calls <T as Trait>::f".into(), seconds: None }];
     let context = Context {
         title: "paper".into(),
         is_timed: true,
-        selection: Some(LastSelection {
+        selection: Some(Selection {
             total: 3,
-            counts: vec![("redundant".into(), 2)],
             selected,
-            seconds_saved: 9.0,
+            unaffected: 2,
+            unaffected_seconds: 9.0,
+            ..Selection::default()
         }),
         gaps: Some(vec![Gap {
             kind: "function".into(),
@@ -52,13 +54,30 @@ fn the_answers_are_those_of_the_papers_example() {
         "26% of the time",
         "T2 covers 100% of what T1 does",
         "T1 covers 50% of what T2 does",
-        "<strong>1 of 3 tests</strong>Skipping the others saved 9.00 s",
-        "2 redundant",
+        "<strong>1 of 3 tests</strong>Skipping the unaffected tests saved 9.00\u{a0}s",
+        "2 unaffected",
         "calls &#60;T as Trait&#62;::f",
         "src/a.rs:7",
     ] {
         assert!(page.contains(expected), "{expected}");
     }
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn a_stores_page_has_its_trees_and_last_change() {
+    let program = "int left(void) { return 0; }\nint right(void) { return 0; }\n\
+                   int main(int count, char **words) { return count > 1 ? right() : left(); }\n";
+    let config = "build = 'cc -g -o app app.c'\n[[test]]\nname = 'goes-left'\ncommand = ['./app']\n\
+                  [[test]]\nname = 'goes-right'\ncommand = ['./app', 'x']\n";
+    let sandbox = Sandbox::with(&[("app.c", program), ("callgrove.toml", config)]);
+    sandbox.text(&["record"]);
+    sandbox.write("app.c", program.replace("right(void) { return 0;", "right(void) { int zero = 0; return zero;"));
+    sandbox.text(&["run"]);
+    let page = sandbox.text(&["report", "-o", "-"]);
+    assert!(page.contains("<strong>1 of 2 tests</strong>") && page.contains("app.c:2"));
+    let (_, selection) = page.split_once(r#"<section id="selection">"#).unwrap();
+    assert!(selection.contains(">goes-right</a>") && !selection.contains(">goes-left</a>"));
 }
 
 #[test]

@@ -34,8 +34,11 @@ pub fn steps(title: &str, x_name: &str, series: &[Series]) -> Plot {
             }
         }
         let last = corners[corners.len() - 1];
-        plot.line(format!("area {}", colour(index)), corners.iter().copied().chain([(last.0, y.from)]));
-        plot.line(format!("curve {}", colour(index)), corners);
+        // A third curve often lies on the second, which shows through its dashes.
+        if index < 2 {
+            plot.line(format!("area {}", colour(index)), corners.iter().copied().chain([(last.0, y.from)]));
+        }
+        plot.line(format!("curve {}{}", colour(index), if index < 2 { "" } else { " dashed" }), corners);
         plot.dots(&format!("large {}", colour(index)), [last], &series.name);
     }
     plot

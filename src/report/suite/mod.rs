@@ -9,6 +9,7 @@ use askama::Template;
 use super::document::{Answer, Document};
 use super::explorer::Explorer;
 use super::wording::{self, count, percent, share};
+use crate::store::Selection;
 use crate::study::Overview;
 
 /// What a page says that the matrix does not hold.
@@ -19,22 +20,9 @@ pub struct Context {
     /// Whether costs are known to be seconds.
     pub is_timed: bool,
     /// What the last `run` selected, if there has been one.
-    pub selection: Option<LastSelection>,
+    pub selection: Option<Selection>,
     /// Code that no test runs, if that is known.
     pub gaps: Option<Vec<Gap>>,
-}
-
-/// The tests that a change selected.
-#[derive(Clone, Debug, Default)]
-pub struct LastSelection {
-    /// The number of tests in the suite.
-    pub total: usize,
-    /// How many tests were of each class, such as `new` or `redundant`.
-    pub counts: Vec<(String, usize)>,
-    /// Each selected test's name and reason, in running order.
-    pub selected: Vec<(String, String)>,
-    /// The recorded time of the tests that were skipped.
-    pub seconds_saved: f64,
 }
 
 /// Code that no test runs.
@@ -120,8 +108,11 @@ impl Page<'_> {
     fn what_was_selected(&self) -> Answer {
         let (figure, detail) = match &self.context.selection {
             Some(last) => (
-                format!("{} of {}", last.selected.len(), count(last.total, "test")),
-                format!("Skipping the others saved {}.", wording::seconds(last.seconds_saved)),
+                format!("{} of {}", last.selected.len() + last.deferred.len(), count(last.total, "test")),
+                match last.seconds_saved() {
+                    saved if saved > 0.0 => format!("Skipping the unaffected tests saved {}.", wording::seconds(saved)),
+                    _ => "That saved no time, once the analysis is counted.".into(),
+                },
             ),
             None => ("None yet".into(), "After a change, callgrove run selects the tests that it affects.".into()),
         };

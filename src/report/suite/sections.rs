@@ -94,11 +94,11 @@ impl Page<'_> {
         let part = share(slowest.iter().map(|slow| cost(slow.test)).sum(), matrix.total_cost());
         let summary =
             format!("The slowest {} take {} of the {}.", count(slowest.len(), "test"), percent(part), self.cost_name());
-        let columns = ["test", self.cost_name(), "covers", "only it covers", "closest other test", "shared"];
+        let columns = ["test", self.cost_name(), "covers", "alone", "closest test", "shared"];
         Section {
             id: "slowest",
             title: "Slowest tests",
-            blocks: vec![Block::Text(summary), Table::block(&columns, rows, SHOWN)],
+            blocks: vec![Block::Text(summary), Table::block(&columns, rows, SHOWN), Block::Caption("Alone counts the requirements that no other test covers. The closest test is the one that shares the most.".into())],
         }
     }
 
@@ -146,19 +146,24 @@ impl Page<'_> {
     fn selection(&self) -> Section {
         let mut blocks = Vec::new();
         if let Some(last) = &self.context.selection {
-            let counts: Vec<_> = last.counts.iter().map(|(class, count)| format!("{count} {class}")).collect();
-            let classes = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
+            let affected = last.selected.len() + last.deferred.len();
             blocks.push(Block::Text(format!(
-                "It selected {} of {}{classes}.",
-                last.selected.len(),
-                count(last.total, "test")
+                "It selected {affected} of {}: {} regression and {} new, with {} unaffected and {} obsolete.",
+                count(last.total, "test"),
+                affected.saturating_sub(last.new),
+                last.new,
+                last.unaffected,
+                last.obsolete
             )));
             let indexes = self.overview.matrix.index_by_name();
-            let rows = last.selected.iter().take(LISTED).map(|(name, reason)| {
-                vec![indexes.get(&**name).map_or(Name, |&index| Test(index)).with(name), Words.with(reason)]
+            let run = last.selected.iter().map(|test| (test, ""));
+            let deferred = last.deferred.iter().map(|test| (test, " (not run: over the budget)"));
+            let rows = run.chain(deferred).take(LISTED).map(|(test, mark)| {
+                let name = indexes.get(&*test.name).map_or(Name, |&index| Test(index)).with(&test.name);
+                vec![name, Name.with(format_args!("{}{mark}", test.reason))]
             });
-            blocks.extend((!last.selected.is_empty()).then(|| Table::block(&["test", "reason"], rows, SHOWN)));
-            blocks.extend(left_out(last.selected.len(), LISTED, "select"));
+            blocks.extend((affected > 0).then(|| Table::block(&["test", "reason"], rows, SHOWN)));
+            blocks.extend(left_out(affected, LISTED, "select"));
         } else {
             blocks
                 .push(Block::Text("This needs a project's store in which callgrove run has followed a change.".into()));
@@ -169,7 +174,7 @@ impl Page<'_> {
     fn gaps(&self) -> Section {
         let blocks = match self.context.gaps.as_deref() {
             None => vec![Block::Text(
-                "This needs a project's store: a file of trees or a matrix holds only what ran.".into(),
+                "They are not known here; callgrove gaps --all finds them from a project's store.".into(),
             )],
             Some([]) => vec![Block::Text("No code was found that the tests leave out.".into())],
             Some(gaps) => {

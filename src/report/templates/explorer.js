@@ -174,7 +174,7 @@ function describeCursor() {
   const parts = [element("strong", nameOf(cursor))];
   if (node < 0) {
     const doubts = shownTest === null ? "" : data.doubts[shownTest];
-    const size = branches.length > 1 ? `${counted(branches.length - 1, "node")} on ${counted(paths, "path")}.` : "It is empty.";
+    const size = branches.length > 1 ? `${counted(branches.length - 1, "node")}, ${paths} of them at the end of a path.` : "It is empty.";
     parts.push(element("p", size + (doubts && ` This tree may be incomplete: ${doubts}.`)));
   } else {
     const frame = data.frames[node];
