@@ -22,6 +22,11 @@ pub struct Function<'data> {
 }
 
 impl Function<'_> {
+    /// Whether it is start-up code of gcc's that takes the address of whatever variable is first, and never uses it.
+    pub fn is_crt_stub(&self) -> bool {
+        self.name.ends_with("register_tm_clones")
+    }
+
     pub fn index_at(functions: &[Self], address: u64) -> Option<usize> {
         let index = functions.partition_point(|function| function.range.end <= address);
         functions.get(index)?.range.contains(&address).then_some(index)

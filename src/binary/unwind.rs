@@ -42,8 +42,10 @@ pub fn read_all(elf: &Elf) -> gimli::Result<Vec<Unwind>> {
     while let Some(entry) = entries.next()? {
         if let CieOrFde::Fde(partial) = entry {
             let entry = partial.parse(EhFrame::cie_from_offset)?;
+            // The entry of a signal's return code starts a byte early, in the padding.
+            let start = entry.initial_address().saturating_add(entry.is_signal_trampoline().into());
             all.push(Unwind {
-                range: entry.initial_address()..entry.end_address(),
+                range: start..entry.end_address(),
                 table: entry.lsda().map(gimli::Pointer::pointer).filter(|&address| address != 0),
                 personality: entry.personality().map(gimli::Pointer::pointer),
             });

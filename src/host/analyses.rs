@@ -28,7 +28,10 @@ pub struct Binary {
 }
 
 /// The last few results, each worked out by one thread while any others wait.
-struct Recent<T>(Mutex<VecDeque<(ImageId, Arc<OnceLock<Result<Arc<T>, String>>>)>>);
+struct Recent<T>(Mutex<VecDeque<(ImageId, Shared<T>)>>);
+
+/// A result that the first thread to want it works out.
+pub(super) type Shared<T> = Arc<OnceLock<Result<Arc<T>, String>>>;
 
 impl<T> Recent<T> {
     fn get(&self, binary: &Binary, make: impl FnOnce() -> Result<T, String>) -> Result<Arc<T>, String> {

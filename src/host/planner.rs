@@ -8,9 +8,10 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
+use super::analyses::Shared;
 use super::memory_file::{Plain, short_path};
 use super::watchdog::Watchdog;
 use super::{Analyses, Binary};
@@ -27,13 +28,11 @@ pub struct Module {
     pub marks_offset: u64,
 }
 
-type Known = Arc<OnceLock<Result<Arc<Module>, String>>>;
-
 struct Registry {
     analyses: Arc<Analyses>,
     precision: Precision,
     watchdog: Watchdog,
-    by_file: Mutex<HashMap<FileStamp, Known>>,
+    by_file: Mutex<HashMap<FileStamp, Shared<Module>>>,
     /// Ids count from one.
     by_id: Mutex<Vec<Arc<Module>>>,
     refusals: Mutex<HashMap<PathBuf, String>>,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inputs::{ABSENT, Subject, attributes, existence, is_regular, stamp_of};
+use super::inputs::{ABSENT, LINK, Subject, attributes, existence, is_regular, stamp_of};
 use super::{Environment, Input, Surroundings};
 use crate::probe::layout::{FileStamp, event};
 
@@ -114,7 +114,9 @@ impl Files {
                 continue;
             }
             let name = tidy(access.path());
-            let path = files.original(name.clone());
+            let is_own_link = existence(stamp) == LINK && files.aliases.contains_key(&name);
+            let path = if is_own_link { name.clone() } else { files.original(name.clone()) };
+            files.own.extend(is_own_link.then(|| name.clone()));
             match kind {
                 event::READ | event::LOOKED_FOR | event::LISTED | event::READ_LINK => files.note_use(path, kind, stamp),
                 event::EXEC => files.note_use(path, event::LOOKED_FOR, stamp),

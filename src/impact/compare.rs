@@ -225,7 +225,7 @@ impl<'a> Comparison<'a> {
             );
         }
         if names.len() > MOST_NAMES {
-            names.splice(2..names.len() - 1, ["…".to_owned()]);
+            names.splice(1..names.len() - 2, ["…".to_owned()]);
         }
         match self.new.name(last.new) {
             other

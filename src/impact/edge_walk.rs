@@ -1,14 +1,14 @@
 //! Walks two versions of a function in lockstep, along only the edges that one test took (Ball, 1998).
 //!
-//! The walk passes over jumps, padding, the prologue and the epilogue. It accepts an inverted condition and moved
-//! stack slots. Anything else that differs, or any doubt, stops it.
+//! The walk passes over jumps, padding, the prologue and the epilogue. It accepts an inverted condition, moved
+//! stack slots, and a store that the route never reads. Anything else that differs, or any doubt, stops it.
 
 use iced_x86::{Instruction, Mnemonic};
 use rustc_hash::FxHashSet;
 
 use super::slots::{Layout, Moves};
 use super::snapshot::{Body, BodyReference};
-use crate::binary::x86::{Field, Flow, Listing};
+use crate::binary::x86::{Field, Flow, Listing, Slot, SlotUse};
 
 /// What the walk needs to know of a test.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -101,6 +101,15 @@ impl Version<'_> {
         &rest[..rest.partition_point(|it| it.instruction as usize == index)]
     }
 
+    /// The slot that an instruction fills, if that is all it does.
+    fn store(&self, index: usize) -> Option<Slot> {
+        let is_move = matches!(
+            self.listing.instructions[index].mnemonic(),
+            Mnemonic::Mov | Mnemonic::Movss | Mnemonic::Movsd | Mnemonic::Movaps | Mnemonic::Movups
+        );
+        self.layout.as_ref()?.frame.slots[index].filter(|slot| is_move && slot.usage == SlotUse::Write)
+    }
+
     /// The instruction without its addresses and its slot's offset.
     fn essence(&self, index: usize) -> Instruction {
         let mut instruction = self.listing.instructions[index];
@@ -155,6 +164,15 @@ impl Walk<'_> {
     /// Compares two instructions, and queues where the test went from there. `None` if they differ.
     fn step(&mut self, was: usize, is: usize) -> Option<()> {
         let (old, new) = (&self.old.listing, &self.new.listing);
+        let stores = [self.old.store(was), self.new.store(is)];
+        if stores != [None, None] && self.old.essence(was) != self.new.essence(is) {
+            // A value that another branch now needs is spilled on the way, though this route never reads it.
+            let realigns = || is + 1 < new.flows.len() && self.old.essence(was) == self.new.essence(is + 1);
+            let side = usize::from(stores[0].is_none() || stores[1].is_some() && realigns());
+            let (layout, slot) = ([self.old, self.new][side].layout.as_ref()?, stores[side]?);
+            self.pending.push((was + 1 - side, is + side));
+            return self.moves.add_lone_store(side, layout, slot).then_some(());
+        }
         match (old.flows[was], new.flows[is]) {
             (Flow::Jump(_), Flow::Jump(_)) => {}
             (Flow::Branch(Some(old_target)), Flow::Branch(Some(new_target))) => {

@@ -26,6 +26,9 @@ struct Walked {
     marks: Vec<u32>,
 }
 
+/// A reason that is put into words only if it is the one given.
+type Explanation<'a> = Box<dyn Fn() -> String + 'a>;
+
 pub struct Findings<'a> {
     comparison: Comparison<'a>,
     /// Without panic locations' positions, and with them.
@@ -169,10 +172,9 @@ impl<'a> Findings<'a> {
         let name = |function: u32| old.frames[function as usize].name.as_str();
         let mut changed = Vec::new();
         // The most telling reason is a function of the product's that itself changed.
-        let mut best: Option<((bool, bool), Box<dyn Fn() -> String>)> = None;
+        let mut best: Option<((bool, bool), Explanation)> = None;
         for (function, pair) in self.suspects(question, sensitivity) {
-            let explain: Box<dyn Fn() -> String> = match pair.map(|pair| (pair, self.walked(question, function, pair)))
-            {
+            let explain: Explanation = match pair.map(|pair| (pair, self.walked(question, function, pair))) {
                 None => Box::new(move || format!("{} changed or was removed", name(function))),
                 Some((pair, None)) => Box::new(move || comparison.explain(taint, None, pair)),
                 Some((_, Some(walked))) => {

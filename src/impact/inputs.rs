@@ -58,6 +58,7 @@ pub struct Input {
 }
 
 pub const ABSENT: u128 = 0;
+pub const LINK: u128 = 0o120000;
 const TYPE_BITS: u64 = 0o170000;
 
 pub fn hash_of(value: impl Hash) -> u128 {

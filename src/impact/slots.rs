@@ -34,6 +34,10 @@ impl Layout {
         Some(Self { frame, variables, arguments_end })
     }
 
+    fn is_outgoing(&self, slot: Slot) -> bool {
+        slot.is_from_bottom && slot.offset < self.arguments_end
+    }
+
     /// The bytes that an instruction may reach through a slot, and whether they are known to be one variable.
     fn reach(&self, slot: Slot) -> (Range<i64>, bool) {
         match self.variables.get(self.variables.partition_point(|extent| extent.end <= slot.offset)) {
@@ -54,8 +58,7 @@ impl Moves {
         let distance = slots[1].offset - slots[0].offset;
         let [(old, old_is_variable), (new, new_is_variable)] = [0, 1].map(|side| layouts[side].reach(slots[side]));
         let is_incoming = slots.iter().any(|slot| slot.offset >= -8);
-        let is_outgoing =
-            (0..2).any(|side| slots[side].offset < layouts[side].arguments_end && slots[side].is_from_bottom);
+        let is_outgoing = (0..2).any(|side| layouts[side].is_outgoing(slots[side]));
         let fits = (slots[0].usage, slots[0].size) == (slots[1].usage, slots[1].size)
             && (!is_incoming || distance == 0)
             && (!is_outgoing || distance == layouts[1].frame.bottom - layouts[0].frame.bottom)
@@ -63,6 +66,13 @@ impl Moves {
         self.0[0].push((old, distance));
         self.0[1].push((new, distance));
         fits
+    }
+
+    /// Notes a store that only one version makes. It is harmless if nothing else on the route reaches its bytes.
+    pub fn add_lone_store(&mut self, side: usize, layout: &Layout, slot: Slot) -> bool {
+        const NOWHERE: i64 = i64::MIN;
+        self.0[side].push((slot.offset..slot.offset + slot.size, NOWHERE));
+        slot.offset + slot.size <= -8 && !layout.is_outgoing(slot)
     }
 
     /// Whether no byte went two ways.

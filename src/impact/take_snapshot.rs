@@ -15,14 +15,14 @@ use super::snapshot::{
     Bodies, Body, BodyReference, FunctionEntry, Graph, Index, Node, NodeKind, Snapshot, TestEntry, graph_of,
 };
 use super::targets::{Aim, Description, Resolver, Thing};
-use crate::binary::x86::{Field, Flow, Listing, Shape, Target, references};
+use crate::binary::x86::{Flow, Listing, Shape, Target, references};
 use crate::binary::{Content, Extents, LinkMap, Object, Program, ProjectFunction, Scope, SectionKind, Use, names};
 
 /// A function's node, and what its body needs. Numbers index the description's references.
 struct Read<'data> {
     description: Description<'data>,
     shape: Shape,
-    fields: Vec<(u32, Field, Option<(usize, u64)>)>,
+    fields: Vec<BodyReference>,
     handlers: Range<usize>,
     /// Where its jump tables are.
     tables: Vec<u64>,
@@ -48,10 +48,9 @@ impl Snapshot {
 
         let body = |function: &ProjectFunction| {
             let (read, targets) = (&functions[function.function], &builder.references[starts[function.function]..]);
-            let reference = |&(instruction, field, target): &(u32, Field, Option<(usize, u64)>)| BodyReference {
-                instruction,
-                field,
-                target: target.map(|(reference, offset)| (targets[reference], offset)),
+            let reference = |field: &BodyReference| BodyReference {
+                target: field.target.map(|(reference, offset)| (targets[reference as usize], offset)),
+                ..*field
             };
             Body {
                 code: program.code(function.function).to_vec(),
@@ -116,24 +115,21 @@ fn read_function<'data>(resolver: &Resolver<'_, 'data>, function: usize) -> Read
             }
             Target::MaybeDistances(address) => {
                 let aim = resolver.resolve(address, Use::Address);
-                if let Thing::Data(table) = &aim.0 {
-                    let distances = program
-                        .elf
-                        .bytes(address..table.range.end)
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|&it| i32::from_le_bytes(it));
-                    let targets = distances.map(|distance| address.wrapping_add_signed(distance.into()));
-                    let targets =
-                        targets.take_while(|it| !table.range.contains(it) && program.elf.could_be_address(*it));
-                    targets.for_each(|target| _ = refer(resolver.resolve(target, Use::Address)));
-                }
-                Some(refer(aim))
+                let end = if let Thing::Data(table) = &aim.0 { table.range.end } else { address };
+                let distances = program.elf.bytes(address..end).as_chunks().0.iter().map(|&it| i32::from_le_bytes(it));
+                let targets = distances.map(|distance| address.wrapping_add_signed(distance.into()));
+                let targets =
+                    targets.take_while(|it| !(address..end).contains(it) && program.elf.could_be_address(*it));
+                let count = targets.map(|target| refer(resolver.resolve(target, Use::Address))).count() as u64;
+                // The distances change whenever anything moves, so they are left out if they are all that it holds.
+                let is_table = count > 0 && aim.1 == 0 && address + 4 * count == end;
+                tables.extend(is_table.then_some(address));
+                (!is_table).then(|| refer(aim))
             }
         };
         code[reference.bytes].fill(0);
-        fields.push((reference.instruction as u32, reference.field, main));
+        let target = main.map(|(reference, offset)| (reference as u32, offset));
+        fields.push(BodyReference { instruction: reference.instruction as u32, field: reference.field, target });
     }
     if runs_off_its_end(&listing) {
         refer(resolver.resolve(range.end, Use::Address));
@@ -151,8 +147,10 @@ fn read_function<'data>(resolver: &Resolver<'_, 'data>, function: usize) -> Read
 
     let kind = own.map_or(NodeKind::Function, |own| NodeKind::Project(own as u32));
     let mut description = Description { kind, hash: hasher.finish(), position: 0, symbol, references: things };
-    if program.test_table.as_ref().is_some_and(|table| table.main == function) {
-        // Each test is reached from its own descriptor, or adding one would change them all.
+    // libtest's `main` names every test, and each is compared from its own descriptor instead.
+    if program.test_table.as_ref().is_some_and(|table| table.main == function)
+        || program.functions[function].is_crt_stub()
+    {
         description.references.retain(|thing| matches!(thing, Thing::Function(_)));
         description.hash = 0;
     }

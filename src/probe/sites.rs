@@ -69,7 +69,9 @@ pub fn hooks(program: &Program) -> FxHashMap<usize, Hooks> {
         all.entry(function).or_default().makes_syscalls = true;
     }
     for &function in program.survey.with_environ.iter().filter(|_| !is_libc) {
-        if !is_process_code(&names::readable(program.functions[function].name)) {
+        if !program.functions[function].is_crt_stub()
+            && !is_process_code(&names::readable(program.functions[function].name))
+        {
             all.entry(function).or_default().uses_environ = true;
         }
     }

@@ -42,7 +42,7 @@ impl Sandbox {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.root()).stdin(Stdio::null());
-        command.env_remove("CARGO_TARGET_DIR").env_remove("RUST_TEST_THREADS");
+        command.env_remove("CARGO").env_remove("CARGO_TARGET_DIR").env_remove("RUST_TEST_THREADS");
         command
     }
 

@@ -1,8 +1,24 @@
 //! The integration tests, in one binary for link time.
 
 mod analyze;
+#[cfg(probes)]
+mod cargo_suites;
 mod common;
+#[cfg(probes)]
+mod edges;
 mod engine;
+#[cfg(probes)]
+mod inputs;
+#[cfg(probes)]
+mod project;
+#[cfg(probes)]
+mod recorded_trees;
 mod report;
+#[cfg(probes)]
+mod running;
+#[cfg(probes)]
+mod selection;
+#[cfg(probes)]
+mod store_faults;
 mod study;
 mod tree_files;

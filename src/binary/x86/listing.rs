@@ -145,6 +145,14 @@ impl Listing {
         self.instructions.binary_search_by_key(&(self.start + u64::from(offset)), Instruction::ip).ok()
     }
 
+    /// Whether control may arrive between an instruction's bytes, as it does to skip a `lock` prefix.
+    pub fn is_entered_inside(&self, index: usize) -> bool {
+        let instruction = &self.instructions[index];
+        let is_inside = |address: u64| instruction.ip() < address && address < instruction.next_ip();
+        self.shape.side_entries.iter().any(|&entry| is_inside(self.start + u64::from(entry)))
+            || self.shape.is_irregular && self.instructions.iter().any(|other| is_inside(other.near_branch_target()))
+    }
+
     pub fn mark_count(&self) -> u32 {
         (2 * self.branches.len() + self.labels.len()) as u32
     }

@@ -66,13 +66,7 @@ pub fn references(program: &Program, function: usize, listing: &Listing) -> Vec<
     let instructions = &listing.instructions;
     let code = program.code(function);
     let has_switch = instructions.iter().any(switches::is_indirect_jump);
-    let adds_distances = instructions.windows(2).any(|pair| {
-        let [load, add] = pair else { return false };
-        load.mnemonic() == Mnemonic::Movsxd
-            && load.memory_index_scale() == 4
-            && add.mnemonic() == Mnemonic::Add
-            && [add.op0_register(), add.op1_register()].contains(&load.memory_base())
-    });
+    let distance_bases = distance_bases(instructions);
     let thread_locals = ThreadLocals::new(elf, instructions);
 
     let mut found = Vec::new();
@@ -83,7 +77,9 @@ pub fn references(program: &Program, function: usize, listing: &Listing) -> Vec<
                 _ if !table.is_empty() && elf.pointer_at(address).is_none_or(|_| program.is_anonymous(address)) => {
                     Target::JumpTable(address, table)
                 }
-                Use::Address if adds_distances => Target::MaybeDistances(address),
+                Use::Address if distance_bases.as_ref().is_none_or(|it| it.contains(&instruction.op0_register())) => {
+                    Target::MaybeDistances(address)
+                }
                 _ => Target::Memory(address, usage),
             }
         };
@@ -116,6 +112,30 @@ pub fn references(program: &Program, function: usize, listing: &Listing) -> Vec<
         }
     }
     found
+}
+
+/// The registers that hold a table of distances to data, as an optimiser makes of a `switch` over pointers.
+/// `None` if there is such a table, and any address may be its.
+fn distance_bases(instructions: &[Instruction]) -> Option<Vec<Register>> {
+    const NEAR: usize = 6;
+    let is_lookup = |&(index, load): &(usize, &Instruction)| {
+        let next = || instructions[index + 1..].iter().take(NEAR);
+        let adds_base = |it: &Instruction| {
+            it.mnemonic() == Mnemonic::Add && [it.op0_register(), it.op1_register()].contains(&load.memory_base())
+        };
+        load.mnemonic() == Mnemonic::Movsxd
+            && load.memory_index_scale() == 4
+            && next().any(adds_base)
+            && !next().find(|it| it.flow_control() != FlowControl::Next).is_some_and(switches::is_indirect_jump)
+    };
+    let is_loaded =
+        |base: &Register| instructions.iter().any(|it| it.is_ip_rel_memory_operand() && it.op0_register() == *base);
+    instructions
+        .iter()
+        .enumerate()
+        .filter(is_lookup)
+        .map(|(_, load)| Some(load.memory_base()).filter(is_loaded))
+        .collect()
 }
 
 /// A program's own thread-locals are at negative offsets from `fs`, which the linker always writes in four bytes.

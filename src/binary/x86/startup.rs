@@ -41,10 +41,14 @@ fn local(elf: &Elf, address: u64) -> Option<u64> {
     if let Pointee::Local(target) = elf.pointer_at(address)? { Some(target) } else { None }
 }
 
-/// The straight code at an address, up to and with its first call.
+/// The straight code at an address, up to and with its first call or tail call.
 fn up_to_call(elf: &Elf, start: u64) -> Vec<Instruction> {
     let mut code: Vec<_> = decode(elf.bytes(start..start.saturating_add(256)), start).collect();
-    code.truncate(code.iter().position(|it| it.mnemonic() == Mnemonic::Call).map_or(code.len(), |call| call + 1));
+    code.truncate(
+        code.iter()
+            .position(|it| matches!(it.mnemonic(), Mnemonic::Call | Mnemonic::Jmp))
+            .map_or(code.len(), |call| call + 1),
+    );
     code
 }
 

@@ -121,6 +121,7 @@ impl<'a> Arranger<'a> {
         let instruction = &self.listing.instructions[index];
         index >= self.result.entry
             && !instruction.is_invalid()
+            && !self.listing.is_entered_inside(index)
             && match self.listing.flows[index] {
                 Flow::Branch(_) => instruction.is_jcc_short_or_near(),
                 Flow::Call => matches!(instruction.code(), Code::Call_rel32_64 | Code::Call_rm64),
@@ -209,7 +210,9 @@ impl<'a> Arranger<'a> {
 
     /// Makes room by opening a hole, or else by moving a call.
     fn force(&mut self, gate: &Need) -> bool {
-        let call_before = gate.instruction.checked_sub(1).filter(|&it| self.listing.flows[it] == Flow::Call);
+        // In a row of calls, each moved one lets the gate after it slide.
+        let mut calls_before = (0..gate.instruction).rev().take_while(|&it| self.listing.flows[it] == Flow::Call);
+        let call_before = calls_before.find(|&it| !self.result.is_moved[it]);
         let others: Vec<_> = self.unmoved_predecessors(gate.instruction).collect();
         gate.room >= SHORT_JUMP && self.open_hole(self.offsets[gate.instruction])
             || gate
@@ -244,39 +247,39 @@ impl<'a> Arranger<'a> {
         for index in (0..is_moved.len()).filter(|&index| is_moved[index] || is_dead[index]) {
             is_free[self.offsets[index]..self.offsets[index + 1]].fill(true);
         }
-        for need in needs {
-            is_free[self.offsets[need.instruction]..][..need.room.min(JUMP)].fill(false);
-        }
-        let (mut gates, mut stuck) = (Vec::new(), Vec::new());
-        for &need in needs {
+        let mut take = |start: usize, size: usize| {
+            let bytes = is_free.get_mut(start..start + size).filter(|bytes| !bytes.contains(&false));
+            bytes.map(|bytes| bytes.fill(false)).is_some()
+        };
+        let (sliding, fixed): (Vec<&Need>, Vec<_>) = needs.iter().partition(|need| self.may_slide(need.instruction));
+        let (mut gates, mut short, mut stuck) = (Vec::new(), Vec::new(), Vec::new());
+        for need in fixed.into_iter().chain(sliding) {
             let (instruction, at) = (need.instruction, self.offsets[need.instruction]);
-            let mut take = |start: usize, size: usize| {
-                let bytes = is_free.get_mut(start..start + size).filter(|bytes| !bytes.contains(&false));
-                bytes.map(|bytes| bytes.fill(false)).is_some()
-            };
-            // Any address just past a byte of a call unwinds the same way, so a moved call may return early.
-            let only_returned_to = instruction > 0
-                && self.listing.flows[instruction - 1] == Flow::Call
-                && is_moved[instruction - 1]
-                && self.unmoved_predecessors(instruction).next().is_none()
-                && !self.listing.labels.contains(&instruction)
-                && !self.listing.shape.side_entries.contains(&(at as u32));
-            let early = (at + need.room)
-                .checked_sub(JUMP)
-                .filter(|&start| only_returned_to && start > self.offsets[instruction - 1]);
-            if need.room >= JUMP {
-                gates.push(Gate { instruction, at, hole: None });
-            } else if let Some(start) = early.filter(|&start| take(start, at - start)) {
-                gates.push(Gate { instruction, at: start, hole: None });
-            } else if need.room >= SHORT_JUMP
-                && let Some(hole) =
-                    ((at + SHORT_JUMP).saturating_sub(128)..at + SHORT_JUMP + 128).find(|&start| take(start, JUMP))
-            {
-                gates.push(Gate { instruction, at, hole: Some(hole) });
-            } else {
-                stuck.push(need);
+            let earliest = if self.may_slide(instruction) { self.offsets[instruction - 1] + 1 } else { at };
+            match (earliest..=at).find(|&start| (start < at || need.room >= JUMP) && take(start, JUMP)) {
+                Some(at) => gates.push(Gate { instruction, at, hole: None }),
+                None if need.room >= SHORT_JUMP && take(at, SHORT_JUMP) => short.push(need),
+                None => stuck.push(*need),
             }
         }
+        for need in short {
+            let at = self.offsets[need.instruction];
+            match ((at + SHORT_JUMP).saturating_sub(128)..at + SHORT_JUMP + 128).find(|&start| take(start, JUMP)) {
+                Some(hole) => gates.push(Gate { instruction: need.instruction, at, hole: Some(hole) }),
+                None => stuck.push(*need),
+            }
+        }
+        gates.sort_unstable_by_key(|gate| gate.instruction);
         if stuck.is_empty() { Ok(gates) } else { Err(stuck) }
+    }
+
+    /// Any address just past a byte of a call unwinds the same way, so a moved call may return a little early.
+    fn may_slide(&self, gate: usize) -> bool {
+        gate > 0
+            && self.listing.flows[gate - 1] == Flow::Call
+            && self.result.is_moved[gate - 1]
+            && self.unmoved_predecessors(gate).next().is_none()
+            && !self.listing.labels.contains(&gate)
+            && !self.listing.shape.side_entries.contains(&(self.offsets[gate] as u32))
     }
 }

@@ -1,0 +1,118 @@
+//! Files and variables that a test uses select it, and leave no secret in the store.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::project::{Project, sorted};
+
+const SOURCE: &str = r#"
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+extern char **environ;
+void slurp(const char *path) { FILE *file = fopen(path, "r"); if (file) { fgetc(file); fclose(file); } }
+void spill(const char *path) { FILE *file = fopen(path, "w"); fprintf(file, "%d", getpid()); fclose(file); }
+int main(int n, char **argv) {
+    long result; char scratch[] = "scratchXXXXXX", text[64];
+    if (IS(reads)) slurp("data/../data/a");
+    if (IS(misses)) access("absent", F_OK);
+    if (IS(lists)) readdir(opendir("data"));
+    if (IS(relative)) close(openat(open("data", O_DIRECTORY), "b", O_RDONLY));
+    if (IS(raw)) __asm__ volatile("syscall" : "=a"(result) : "a"(SYS_access), "D"("raw"), "S"(0) : "rcx", "r11", "memory");
+    if (IS(follows)) readlink("link", text, sizeof text);
+    if (IS(child)) execlp("cat", "cat", "data/b", NULL);
+    if (IS(writes)) { remove("out/own"); rmdir("out"); mkdir("out", 0700); spill("out/own"); slurp("out/own"); readdir(opendir("out")); }
+    if (IS(temporary)) { chdir(mkdtemp(scratch)); spill("x"); rename("x", "y"); slurp("y"); remove("y"); chdir(".."); rmdir(scratch); }
+    if (IS(aliases)) { symlink("data/a", "alias"); slurp("alias"); remove("alias"); }
+    if (IS(counts)) { slurp("counter"); spill("counter"); }
+    if (IS(variable)) getenv("COLOUR");
+    if (IS(everything)) return !environ[0];
+    if (IS(secret)) slurp(getenv("API_TOKEN") ?: "none");
+    if (IS(located)) slurp(getenv("ELSEWHERE") ?: "none");
+    return 0;
+}
+"#;
+
+#[test]
+fn files_that_are_read_missed_or_listed() {
+    let project =
+        Project::native("cc", SOURCE, "reads misses lists relative raw follows child writes temporary aliases");
+    project.write("data/a", "1");
+    project.write("data/b", "1");
+    symlink("data/a", project.path("link")).unwrap();
+    project.ran();
+    assert_eq!(project.ran(), "writes", "it looked for what it then left behind");
+    assert_eq!(project.ran(), "", "what a test makes itself is no input");
+    let changes: [(&dyn Fn(), &str); 7] = [
+        (&|| project.write("data/a", "1"), ""),
+        (&|| project.write("data/a", "2"), "aliases reads"),
+        (&|| project.write("data/b", "2"), "child relative"),
+        (&|| project.write("data/c", ""), "lists"),
+        (&|| project.write("absent", ""), "misses"),
+        (&|| project.write("raw", ""), "raw"),
+        (
+            &|| fs::remove_file(project.path("link")).and_then(|()| symlink("data/b", project.path("link"))).unwrap(),
+            "follows",
+        ),
+    ];
+    for (change, expected) in changes {
+        change();
+        assert_eq!(project.ran(), expected);
+    }
+    project.write("data/d", "");
+    assert_eq!(project.json(&["select"])["selected"][0]["reason"], "the list of files in data changed");
+}
+
+#[test]
+fn a_test_that_changes_its_own_input_always_runs() {
+    let project = Project::native("cc", SOURCE, "counts");
+    assert_eq!([project.ran(), project.ran(), project.ran()], ["counts"; 3]);
+}
+
+#[test]
+fn variables_are_compared_and_never_stored() {
+    let project = Project::native("cc", SOURCE, "variable everything secret located reads");
+    let ran = |variables: &[(&str, &str)]| {
+        let mut command = project.command(&["run", "--json"]);
+        command
+            .env_clear()
+            .envs(["PATH", "HOME"].map(|name| (name, std::env::var(name).unwrap())))
+            .envs(variables.iter().copied());
+        sorted(&serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()["tests"])
+    };
+    ran(&[("COLOUR", "vermilion")]);
+    assert_eq!(ran(&[("COLOUR", "vermilion")]), "");
+    assert_eq!(ran(&[("COLOUR", "vermilion"), ("OTHER", "1")]), "everything");
+    assert_eq!(ran(&[("COLOUR", "chartreuse"), ("OTHER", "1")]), "everything variable");
+    let with_secret = [("COLOUR", "chartreuse"), ("API_TOKEN", "hunter2"), ("ELSEWHERE", "/private-place/file")];
+    assert_eq!(ran(&with_secret), "everything located secret");
+    assert_eq!(ran(&with_secret), "everything secret");
+
+    let database = rusqlite::Connection::open(project.path(".callgrove/store.sqlite")).unwrap();
+    let mut query = database.prepare("SELECT evidence FROM recordings").unwrap();
+    let evidence = query
+        .query_map([], |row| row.get::<_, Vec<u8>>(0))
+        .unwrap()
+        .flat_map(|blob| zstd::decode_all(&blob.unwrap()[22..]).unwrap());
+    let all = [evidence.collect(), fs::read(project.path(".callgrove/store.sqlite")).unwrap()].concat();
+    let holds = |text: &str| memchr::memmem::find(&all, text.as_bytes()).is_some();
+    assert!(holds("ELSEWHERE"), "the evidence was not unpacked");
+    assert!(!["vermilion", "chartreuse", "hunter2", "private-place"].into_iter().any(holds));
+}
+
+#[test]
+fn a_child_that_cannot_be_traced_makes_its_test_always_run() {
+    let project = Project::native(
+        "cc",
+        "int main(int n, char **argv) { if (IS(spawns)) execl(\"./sealed\", \"sealed\", NULL); execl(\"./missing\", \"x\", NULL); return 0; }",
+        "spawns fails-to",
+    );
+    project.write("sealed.c", "int main() {}");
+    assert!(project.program("cc").args(["-static", "sealed.c", "-o", "sealed"]).status().unwrap().success());
+    project.ran();
+    assert!(project.json(&["select"])["selected"][0]["reason"].as_str().unwrap().contains("sealed"));
+    assert_eq!(project.ran(), "spawns");
+    fs::copy(project.path("sealed"), project.path("missing")).unwrap();
+    assert_eq!(project.selected("edge"), "fails-to spawns");
+}
