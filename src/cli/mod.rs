@@ -4,6 +4,8 @@ mod analyze;
 mod globals;
 mod input;
 mod matrix;
+#[cfg(probes)]
+mod merge;
 mod order_output;
 mod output;
 mod prioritize;
@@ -48,6 +50,8 @@ enum Command {
     Run(run::RunArgs),
     #[cfg(probes)]
     Select(select::Args),
+    #[cfg(probes)]
+    Merge(merge::Args),
     /// Not on this platform: record, run, select, gaps, forecast, merge and breed need x86-64 Linux with glibc
     #[cfg(not(probes))]
     #[command(aliases = ["run", "select", "gaps", "forecast", "merge", "breed"])]
@@ -86,6 +90,8 @@ fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
         Command::Run(args) => run::run(args, &globals),
         #[cfg(probes)]
         Command::Select(args) => select::run(args, &globals),
+        #[cfg(probes)]
+        Command::Merge(args) => merge::run(args, &globals),
         #[cfg(not(probes))]
         Command::Record { .. } => anyhow::bail!(
             "probes need x86-64 Linux with glibc, which this build is not for; record there, and use its store or tree files here"

@@ -17,11 +17,13 @@ use super::{Verdict, search, select};
 
 const RECORD_EXAMPLES: &str = "Examples:
   callgrove record && callgrove prioritize
+  callgrove record --ctest build
   callgrove record --workspace --features serde --junit results.xml";
 
 const RUN_EXAMPLES: &str = "Examples:
   callgrove run
   callgrove run --fail-fast --budget 30s
+  callgrove run --shard 2/4
   callgrove run --audit";
 
 #[derive(clap::Args)]
@@ -52,7 +54,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     budget: Option<Duration>,
     /// Run every test, and report what selection would have missed and saved
-    #[arg(long, conflicts_with = "budget")]
+    #[arg(long, conflicts_with_all = ["budget", "shard"])]
     audit: bool,
     #[command(flatten)]
     reporting: Reporting,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use callgrove::Precision;
-use callgrove::runner::{CargoOptions, Options};
+use callgrove::runner::{CargoOptions, Options, Shard};
 
 use super::globals::Globals;
 
@@ -12,6 +12,12 @@ use super::globals::Globals;
 pub struct SuiteArgs {
     /// Only the tests whose names contain this, and those that they come after
     filter: Option<String>,
+    /// Build this CMake folder and take CTest's tests from it; later commands remember it
+    #[arg(long, value_name = "BUILD_DIR")]
+    ctest: Option<PathBuf>,
+    /// Take only the I-th of N equal shares of the selection; `merge` joins their stores
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// How finely to record and compare
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
@@ -27,7 +33,18 @@ pub struct SuiteArgs {
 
 impl SuiteArgs {
     pub fn options(self, globals: &Globals, budget: Option<Duration>) -> Options {
-        let Self { filter, precision, timeout, order, cargo } = self;
-        Options { filter, cargo, precision, store: globals.store.clone(), jobs: globals.jobs, timeout, order, budget }
+        let Self { filter, ctest, shard, precision, timeout, order, cargo } = self;
+        Options {
+            filter,
+            cargo,
+            ctest,
+            shard,
+            precision,
+            store: globals.store.clone(),
+            jobs: globals.jobs,
+            timeout,
+            order,
+            budget,
+        }
     }
 }

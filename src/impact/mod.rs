@@ -19,7 +19,7 @@ mod targets;
 pub use accesses::{Access, inputs_of};
 pub use evidence::{Evidence, ModuleTrace};
 pub use findings::{Findings, Question};
-pub use inputs::{Digests, Environment, Input, Place, Subject, Surroundings, hash_of, stamp_of};
+pub use inputs::{ABSENT, Digests, Environment, Input, Place, Subject, Surroundings, hash_of, is_regular, stamp_of};
 pub use marks::Marks;
 pub use secrets::looks_secret;
 pub use snapshot::Snapshot;

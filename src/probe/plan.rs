@@ -35,6 +35,8 @@ pub struct PlanFacts {
     pub has_debug_info: bool,
     /// It may read any variable, with no probe to say when.
     pub reads_whole_environment: bool,
+    /// It holds the runtime of AddressSanitizer, or of one of its kin.
+    pub has_sanitizer: bool,
     pub shortfall: Shortfall,
 }
 
@@ -82,6 +84,7 @@ impl Plan {
             marks: edge_marks.unwrap_or(program.project.len() as u32),
             has_debug_info: program.has_debug_info,
             reads_whole_environment: main_reads_environment(&program.elf) || has_pointer_to_environ(program),
+            has_sanitizer: program.elf.functions.iter().any(|it| it.name == "__sanitizer_set_report_path"),
             shortfall: Shortfall::default(),
         };
         if program.elf.section_named(".gopclntab").is_some() || program.elf.section_named(".note.go.buildid").is_some()

@@ -13,15 +13,21 @@
 //! ```
 
 mod assess;
+mod command;
 mod observe;
 mod order;
 mod plan;
 mod run;
 mod save;
 mod schedule;
+mod sequence;
 mod session;
+mod shard;
+mod shell;
+mod verdict;
 mod worker;
 
-pub use crate::suite::CargoOptions;
+pub use crate::suite::{CargoOptions, ctest_names};
 pub use run::{Audit, Mode, RunOptions, RunReport};
-pub use session::{Event, Options, Session};
+pub use session::{Event, Options, Session, default_store};
+pub use shard::Shard;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::shell;
 use crate::host::{Binary, Invocation, Trace};
 use crate::impact::{Access, Evidence, Marks, ModuleTrace, Surroundings, inputs_of};
 use crate::probe::layout::{event, flag};
@@ -22,7 +23,7 @@ pub struct Observation {
 
 /// A salted hash of how a test is run and judged.
 pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
-    let mut parts: Vec<OsString> = vec![format!("{:?} {:?}", test.timeout, test.after).into()];
+    let mut parts: Vec<OsString> = vec![format!("{:?} {:?} {:?}", test.timeout, test.after, test.needs).into()];
     parts.extend(test.inputs.iter().map(Into::into));
     let mut add = |label: &str, invocation: &Invocation, binary: Option<&Path>| {
         parts.extend([label.into(), invocation.folder.clone().into()]);
@@ -41,6 +42,7 @@ pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
             steps.into_iter().for_each(|(label, step)| step.into_iter().for_each(|step| add(label, step, None)));
             parts
                 .extend([&command.stdin, &command.expected_stdout].map(|file| file.clone().unwrap_or_default().into()));
+            parts.push(format!("{:?} {:?} {:?}", command.criteria, command.required_files, command.fault).into());
         }
     }
     surroundings.salted(parts)
@@ -52,7 +54,9 @@ pub fn declared_inputs(test: &Test) -> Vec<Access> {
     if let Job::Command(command) = &test.job {
         files.extend(command.stdin.iter().chain(&command.expected_stdout));
     }
-    files.into_iter().map(|file| Access::reading(file)).collect()
+    let required = if let Job::Command(command) = &test.job { &command.required_files[..] } else { &[] };
+    let required = required.iter().map(|file| Access { kind: event::LOOKED_FOR, ..Access::reading(file) });
+    files.into_iter().map(|file| Access::reading(file)).chain(required).collect()
 }
 
 /// A test that has no trace.
@@ -93,6 +97,8 @@ pub fn observe(
         ..Evidence::default()
     };
 
+    shell::narrow_sanitizers(&mut trace);
+    let shells = shell::variables_by_shell(&trace, test.environment());
     let mut accesses = declared;
     accesses.extend(READ_BY_EVERY_PROCESS.map(|name| Access::new(event::VARIABLE, name)));
     let own_binary = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
@@ -148,6 +154,8 @@ pub fn observe(
             accesses.push(access);
         }
     }
+    accesses.retain(|access| access.kind != event::WHOLE_ENVIRONMENT || !shells.contains_key(&access.module));
+    accesses.extend(shells.into_values().flatten().map(|name| Access::new(event::VARIABLE, name)));
     let programs: Vec<_> = binaries.iter().map(|binary| binary.path.as_path()).collect();
     evidence.inputs = inputs_of(&accesses, &programs, test.environment(), surroundings);
     Observation { evidence, tree: StoredTree { keys: trace.keys, tree: trace.tree, doubts }, binaries }

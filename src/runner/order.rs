@@ -29,9 +29,9 @@ fn changed_paths(StoredTree { keys, tree, .. }: &StoredTree, changed: &[u64]) ->
 }
 
 impl Session<'_> {
-    /// The tests that run, in order, and those that the budget leaves out.
-    pub(super) fn order(&self, decisions: &[Decision], keeps_suite_order: bool) -> Result<(Vec<usize>, Vec<usize>)> {
-        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+    /// The selected tests, in order.
+    pub(super) fn order(&self, decisions: &[Decision], keeps_suite_order: bool) -> Result<Vec<usize>> {
+        let tests = &self.suite.tests;
         let seconds = |index: usize| decisions[index].trial.as_ref().map(|trial| trial.seconds);
         let with = |urgency| -> Vec<_> {
             (0..tests.len()).filter(|&it| decisions[it].need.as_ref().is_some_and(|need| need.0 == urgency)).collect()
@@ -54,10 +54,15 @@ impl Session<'_> {
         }
         let mut is_placed: Vec<_> = decisions.iter().map(|decision| decision.need.is_none()).collect();
         order.retain(|&index| !std::mem::replace(&mut is_placed[index], true));
-        let order: Vec<_> =
-            sequence.arrange(&order).into_iter().filter(|&index| decisions[index].need.is_some()).collect();
+        Ok(self.suite.ordering.arrange(&order).into_iter().filter(|&index| decisions[index].need.is_some()).collect())
+    }
+
+    /// The tests that run, and those that the budget leaves out.
+    pub(super) fn within_budget(&self, order: Vec<usize>, decisions: &[Decision]) -> (Vec<usize>, Vec<usize>) {
+        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+        let seconds = |index: usize| decisions[index].trial.as_ref().map(|trial| trial.seconds);
         let Some(budget) = self.options.budget.map(|budget| budget.as_secs_f64()) else {
-            return Ok((order, Vec::new()));
+            return (order, Vec::new());
         };
 
         // The order is by worth per second, so the best subset is, near enough, whatever fits in turn.
@@ -65,15 +70,17 @@ impl Session<'_> {
         let usual = known.iter().sum::<f64>() / known.len().max(1) as f64;
         let mut busy_until = vec![0.0_f64; self.jobs().min(order.len())];
         let mut ends = vec![None; tests.len()];
-        Ok(order.into_iter().partition(|&index| {
+        let mut owed = std::collections::HashSet::new();
+        order.into_iter().partition(|&index| {
             let prerequisites = sequence.prerequisites(index).filter(|&it| decisions[it].need.is_some());
             let ready = prerequisites.map(|it| ends[it].unwrap_or(f64::INFINITY)).fold(0.0, f64::max);
             let soonest = (0..busy_until.len()).min_by(|&a, &b| busy_until[a].total_cmp(&busy_until[b])).unwrap_or(0);
             let workers = if tests[index].is_serial { &mut busy_until[..] } else { &mut busy_until[soonest..=soonest] };
             let end = workers.iter().copied().fold(ready, f64::max) + seconds(index).unwrap_or(usual);
-            ends[index] = (end <= budget).then_some(end);
+            ends[index] = (end <= budget || end.is_finite() && owed.contains(&tests[index].name)).then_some(end);
+            owed.extend(tests[index].cleanups.iter().filter(|_| ends[index].is_some()));
             ends[index].inspect(|&end| workers.fill(end)).is_some()
-        }))
+        })
     }
 
     /// The most changed paths per second first. A test that is affected by its inputs has its reason for a path.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Session;
 use super::assess::{Assessment, Trial};
-use crate::store::{Chosen, History, ImageId, Selection};
+use crate::store::{Chosen, History, ImageId, Selection, ShardPlan};
 use crate::suite::Test;
 use crate::tree::Outcome;
 use crate::{Error, Result};
@@ -35,6 +35,7 @@ pub struct Plan {
     pub order: Vec<usize>,
     pub deferred: Vec<usize>,
     pub selection: Selection,
+    pub shard: Option<ShardPlan>,
     pub changes: BTreeSet<(ImageId, ImageId)>,
 }
 
@@ -69,7 +70,7 @@ impl Session<'_> {
 
     /// With `takes_all`, every test is selected, in the suite's own order.
     pub(super) fn plan(&self, takes_all: bool) -> Result<Plan> {
-        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+        let tests = &self.suite.tests;
         let matches = |test: &Test| self.options.filter.as_ref().is_none_or(|filter| test.name.contains(filter));
         let matching: Vec<_> =
             (0..tests.len()).filter(|&index| matches(&tests[index]) && !tests[index].is_obsolete).collect();
@@ -77,7 +78,7 @@ impl Session<'_> {
             return Err(Error::Usage(format!("no test's name contains `{filter}`")));
         }
         let mut decisions: Vec<_> = tests.iter().map(|_| Decision::default()).collect();
-        sequence.arrange(&matching).into_iter().for_each(|index| decisions[index].is_considered = true);
+        self.with_companions(&matching).into_iter().for_each(|index| decisions[index].is_considered = true);
         let runnable: Vec<_> =
             (0..tests.len()).filter(|&index| decisions[index].is_considered && !tests[index].is_ignored).collect();
 
@@ -92,7 +93,9 @@ impl Session<'_> {
         }
         self.follow_sequence(&mut decisions, &runnable);
 
-        let (order, deferred) = self.order(&decisions, takes_all)?;
+        let order = self.order(&decisions, takes_all)?;
+        let (order, shard) = self.own_share(order, &decisions, &histories)?;
+        let (order, deferred) = self.within_budget(order, &decisions);
         let chosen = |&index: &usize| Chosen {
             name: tests[index].name.clone(),
             reason: decisions[index].need.as_ref().map(|(_, reason)| reason.clone()).unwrap_or_default(),
@@ -119,7 +122,7 @@ impl Session<'_> {
                 .fold(0.0, |sum, trial| sum + trial.seconds),
             analysis_seconds: self.built.elapsed().as_secs_f64(),
         };
-        Ok(Plan { decisions, order, deferred, selection, changes })
+        Ok(Plan { decisions, order, deferred, selection, changes, shard })
     }
 
     /// Whether a test of this name would be in the suite as it was listed, if it still existed.
@@ -128,27 +131,5 @@ impl Session<'_> {
             .only_groups
             .as_ref()
             .is_none_or(|groups| name.split_once(' ').is_some_and(|(group, _)| groups.contains(group)))
-    }
-
-    /// A test may fail on the state that an affected test leaves, and each needs its prerequisites' state again.
-    fn follow_sequence(&self, decisions: &mut [Decision], runnable: &[usize]) {
-        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
-        let earliest_first: Vec<_> =
-            sequence.arrange(runnable).into_iter().filter(|&index| !tests[index].is_ignored).collect();
-        for &index in &earliest_first {
-            if let (None, Some(earlier)) =
-                (&decisions[index].need, sequence.prerequisites(index).find(|&it| decisions[it].need.is_some()))
-            {
-                decisions[index].need =
-                    Some((Urgency::Affected, format!("it comes after {}, which must run", tests[earlier].name)));
-            }
-        }
-        for &index in earliest_first.iter().rev() {
-            if let (None, Some(later)) =
-                (&decisions[index].need, sequence.dependents(index).find(|&it| decisions[it].need.is_some()))
-            {
-                decisions[index].need = Some((Urgency::Affected, format!("{} comes after it", tests[later].name)));
-            }
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs a plan's tests in parallel, and saves each recording as its test ends.
 
-use std::collections::HashMap;
-use std::sync::{Arc, mpsc};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ use super::plan::Plan;
 use super::save::{self, Saver};
 use super::schedule::{Schedule, Task};
 use super::worker::Worker;
-use super::{Event, Session};
+use super::{Event, Session, Shard};
 use crate::host::Tracer;
 use crate::store::Selection;
 use crate::suite::Job;
@@ -69,6 +69,9 @@ impl Session<'_> {
     /// Runs tests and records them. A test that fails is a result, and no error.
     pub fn run(self, mode: Mode, options: &RunOptions) -> Result<RunReport> {
         let tests = &self.suite.tests;
+        if mode == Mode::Audit && self.options.shard.is_some() {
+            return Err(Error::Usage("an audit runs every test on one machine; drop --shard".to_owned()));
+        }
         let mut saver = Saver::new(&self)?;
         let plan = self.plan(mode == Mode::Record)?;
         let mut order = plan.order.clone();
@@ -77,11 +80,15 @@ impl Session<'_> {
                 .filter(|&index| plan.decisions[index].is_considered && plan.decisions[index].need.is_none());
             order.extend(
                 self.suite
-                    .sequence
+                    .ordering
                     .arrange(&rest.collect::<Vec<_>>())
                     .into_iter()
-                    .filter(|&it| plan.decisions[it].need.is_none() && !tests[it].is_ignored),
+                    .filter(|&it| plan.decisions[it].is_considered && plan.decisions[it].need.is_none())
+                    .filter(|&it| !tests[it].is_ignored),
             );
+            // A cleanup that was selected now has more tests to wait for.
+            let taken: HashSet<_> = order.iter().copied().collect();
+            order = self.suite.ordering.arrange(&order).into_iter().filter(|it| taken.contains(it)).collect();
         }
         saver.begin(&plan, mode != Mode::Record)?;
         (self.listener)(Event::Starting(order.len(), &plan.selection));
@@ -108,7 +115,8 @@ impl Session<'_> {
             skipped: skipped.len(),
             skipped_seconds: skipped.iter().fold(0.0, |sum, result| sum + result.seconds),
         });
-        if mode != Mode::Affected || plan.selection.new == plan.selection.total {
+        let is_first_shard = self.options.shard.is_none_or(Shard::is_first);
+        if is_first_shard && (mode != Mode::Affected || plan.selection.new == plan.selection.total) {
             let ignored =
                 (0..tests.len()).filter(|&index| plan.decisions[index].is_considered && tests[index].is_ignored);
             let result = |name: &String| TestResult {
@@ -140,7 +148,7 @@ impl Session<'_> {
             let task = &mut tasks[places[index]];
             task.tests.push(index);
             task.after.extend(
-                self.suite.sequence.prerequisites(index).filter(|&it| is_running[it] && places[it] != places[index]),
+                self.suite.ordering.prerequisites(index).filter(|&it| is_running[it] && places[it] != places[index]),
             );
             task.is_serial |= test.is_serial;
             task.locks.extend(test.locks.iter().cloned());
@@ -181,6 +189,9 @@ impl Session<'_> {
         let tracer = Tracer::start(self.analyses.clone(), precision, &options.interrupt).map_err(cannot_trace)?;
         let deadline = self.options.budget.and_then(|budget| Instant::now().checked_add(budget));
 
+        let prerequisites = order.iter().flat_map(|&index| &tests[index].after);
+        let legacies = prerequisites.map(|name| (name.as_str(), Mutex::default())).collect();
+
         let (sender, receiver) = mpsc::sync_channel(4096);
         let work = |sender: mpsc::SyncSender<_>| {
             let mut worker = Worker {
@@ -188,6 +199,7 @@ impl Session<'_> {
                 surroundings: &surroundings,
                 precision,
                 descriptors: &descriptors,
+                legacies: &legacies,
                 servers: Vec::new(),
             };
             while let Some((place, task)) = schedule.take() {

@@ -98,6 +98,7 @@ impl<'a> Saver<'a> {
             store.list(&listed, |name| !self.session.would_list(name) && !left_out.contains(name))?;
             let due = plan.order.iter().chain(&plan.deferred).filter(|&&index| !plan.decisions[index].was_pending);
             due.into_iter().try_for_each(|&index| store.set_pending(&tests[index].name, true))?;
+            store.set_shard_plan(plan.shard.as_ref())?;
             if keeps_selection && !(plan.order.is_empty() && plan.changes.is_empty()) {
                 store.set_note(&plan.selection)?;
             }

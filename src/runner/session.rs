@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::CargoOptions;
+use super::{CargoOptions, Shard};
 use crate::host::{Analyses, Cache};
 use crate::impact::{Digests, Surroundings};
-use crate::store::{Selection, Store};
-use crate::suite::{Notice, Project, Suite};
+use crate::store::{CtestFolder, Selection, Store};
+use crate::suite::{BuildFolder, Notice, Project, Request, Suite};
 use crate::tree::TestResult;
-use crate::{Error, Precision, Result};
+use crate::{Error, Precision, Result, paths};
 
 /// Which tests to consider, and how.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Options {
     pub filter: Option<String>,
     /// Flags for Cargo.
     pub cargo: CargoOptions,
+    /// A CMake build folder, whose CTest tests join the suite. The store remembers it.
+    pub ctest: Option<PathBuf>,
+    /// Run only one machine's share of the selection.
+    pub shard: Option<Shard>,
     /// How finely to record and compare.
     pub precision: Precision,
     /// The store's folder, if it is not `.callgrove` in the project's root.
@@ -62,9 +66,14 @@ pub struct Session<'a> {
     pub(crate) store: Option<Store>,
     pub(super) may_write: bool,
     store_folder: PathBuf,
-    salt: [u8; 32],
+    pub(super) salt: [u8; 32],
     pub(crate) analyses: Arc<Analyses>,
     pub(super) built: Instant,
+}
+
+/// Where the project that holds `folder` keeps its store by default. Outside a project, that is in `folder`.
+pub fn default_store(folder: &Path) -> PathBuf {
+    Store::default_folder(&Project::find(folder, None).map_or_else(|_| folder.to_owned(), |project| project.root))
 }
 
 impl<'a> Session<'a> {
@@ -79,7 +88,9 @@ impl<'a> Session<'a> {
     }
 
     fn new(folder: &Path, options: &'a Options, listener: &'a (dyn Fn(Event) + Sync), may_write: bool) -> Result<Self> {
-        let project = Project::find(folder)?;
+        let named =
+            options.ctest.as_ref().map(|path| BuildFolder::open(&paths::normal(&folder.join(path)))).transpose()?;
+        let project = Project::find(folder, named.as_ref())?;
         let store_folder = options.store.clone().unwrap_or_else(|| Store::default_folder(&project.root));
         let on_wait = || listener(Event::Waiting);
         let store = if may_write {
@@ -87,9 +98,9 @@ impl<'a> Session<'a> {
         } else {
             Store::read_if_any(&store_folder, &on_wait)?
         };
-        let known_salt = store.as_ref().map(Store::salt).transpose()?.flatten();
-        let salt = known_salt.unwrap_or_else(rand::random);
-        store.iter().filter(|_| may_write && known_salt.is_none()).try_for_each(|store| store.set_salt(salt))?;
+        let remembered = store.as_ref().map(Store::note).transpose()?.flatten();
+        let remembered = || remembered.map(|CtestFolder(path)| BuildFolder::open(&project.root.join(path))).transpose();
+        let ctest = if named.is_some() { named } else { remembered()? }.map(Arc::new);
 
         let (cache, digests) =
             (Cache::open()?, Digests::new(store.as_ref().map(Store::digests).transpose()?.unwrap_or_default()));
@@ -97,8 +108,19 @@ impl<'a> Session<'a> {
             Notice::Output(line) => listener(Event::BuildOutput(&line)),
             Notice::Warning(message) => listener(Event::Warning(&message)),
         };
-        let mut suite = project.build(&options.cargo, &cache, &digests, &notify)?;
-        suite.tests.iter_mut().for_each(|test| test.timeout = test.timeout.or(options.timeout));
+        let jobs = options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let request = Request { cargo: &options.cargo, ctest, jobs, timeout: options.timeout };
+        let suite = project.build(&request, &cache, &digests, &notify)?;
+
+        let known_salt = store.as_ref().map(Store::salt).transpose()?.flatten();
+        let salt =
+            known_salt.or_else(|| options.shard.map(|_| Shard::common_salt(&suite))).unwrap_or_else(rand::random);
+        if let Some(store) = store.as_ref().filter(|_| may_write) {
+            known_salt.map_or_else(|| store.set_salt(salt), |_| Ok(()))?;
+            if let Some(folder) = request.ctest.filter(|_| options.ctest.is_some()) {
+                store.set_note(&CtestFolder(paths::shown(&project.root, &folder.path)))?;
+            }
+        }
         let analyses = Arc::new(Analyses::new(cache, digests, suite.scope.clone()));
         let store_folder = store_folder.canonicalize().unwrap_or(store_folder);
         Ok(Self {

@@ -1,18 +1,27 @@
 //! Runs one test under probes, and judges it.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::observe::{self, Observation};
-use crate::host::{Area, Capture, Ending, Exit, ForkServer, Invocation, Streams, Tracer};
-use crate::impact::Surroundings;
-use crate::suite::{CommandTest, Doctests, Harness, Job, Test};
+use super::verdict::Verdict;
+use crate::Precision;
+use crate::host::{Area, Capture, Exit, ForkServer, Streams, Tracer};
+use crate::impact::{Access, Surroundings};
+use crate::probe::layout::event;
+use crate::suite::{Doctests, Harness, Job, Test};
 use crate::tree::{Outcome, TestResult};
-use crate::{Precision, paths};
 
 const CASE_FLAGS: [&str; 3] = ["--exact", "--nocapture", "--test-threads=1"];
+
+/// What a test leaves for the tests that come after it.
+#[derive(Default)]
+pub struct Legacy {
+    has_failed: bool,
+    /// What it and its own prerequisites did to files. They run again whenever a later test does, so those are no inputs.
+    writes: Vec<Access>,
+}
 
 pub struct Worker<'a> {
     pub tracer: &'a Tracer,
@@ -20,77 +29,29 @@ pub struct Worker<'a> {
     pub precision: Precision,
     /// The address of each libtest test's descriptor, by the test's name.
     pub descriptors: &'a HashMap<&'a str, u64>,
+    /// An entry for each test that others come after.
+    pub legacies: &'a HashMap<&'a str, Mutex<Legacy>>,
     /// The most recently used last. `None` for a binary that the runtime does not load into.
     pub servers: Vec<(Arc<Harness>, Option<ForkServer>)>,
-}
-
-/// How a test went, before anything is made of its trace.
-struct Verdict {
-    outcome: Outcome,
-    seconds: f64,
-    failure: Option<String>,
-    output: Vec<u8>,
-    is_interrupted: bool,
-}
-
-impl Verdict {
-    /// `step` names what ran, if it was not the test itself.
-    fn of(exit: io::Result<Exit>, invocation: &Invocation, step: &str) -> Self {
-        let (outcome, failure) = match &exit {
-            Err(cause) => (
-                Outcome::Failed,
-                format!("{} cannot be started: {cause}", paths::shown(&invocation.folder, &invocation.program())),
-            ),
-            Ok(Exit { ending: Ending::TimedOut, seconds, .. }) => {
-                (Outcome::Timeout, format!("timed out after {seconds:.1} s"))
-            }
-            Ok(Exit { status, .. }) if status.success() => (Outcome::Passed, String::new()),
-            Ok(Exit { status, .. }) => (Outcome::Failed, status.to_string()),
-        };
-        let (seconds, is_interrupted) =
-            exit.map_or((0.0, false), |exit| (exit.seconds, exit.ending == Ending::Interrupted));
-        Self {
-            outcome,
-            seconds,
-            failure: outcome.is_failure().then(|| format!("{step}{failure}")),
-            output: Vec::new(),
-            is_interrupted,
-        }
-    }
-
-    fn fail(&mut self, failure: String) {
-        (self.outcome, self.failure) = (Outcome::Failed, Some(failure));
-    }
-
-    /// The first failure of two steps decides.
-    fn then(self, next: Self) -> Self {
-        let (seconds, is_interrupted) = (self.seconds + next.seconds, self.is_interrupted || next.is_interrupted);
-        Self { seconds, is_interrupted, ..if self.outcome.is_failure() { self } else { next } }
-    }
-
-    fn result(self, test: &Test, observation: &Observation) -> TestResult {
-        let Self { outcome, seconds, failure, output, .. } = self;
-        let output = if outcome.is_failure() { String::from_utf8_lossy(&output).into_owned() } else { String::new() };
-        TestResult {
-            name: test.name.clone(),
-            outcome,
-            seconds,
-            doubts: observation.tree.doubts.clone(),
-            failure,
-            output,
-        }
-    }
 }
 
 impl Worker<'_> {
     /// One result for each test, or none if the run was interrupted. Several tests are one package's doctests.
     pub fn run(&mut self, tests: &[&Test]) -> io::Result<Vec<(TestResult, Observation)>> {
         let (test, output) = (tests[0], Capture::new(Capture::USUAL)?);
-        let (declared, mut area) = (observe::declared_inputs(test), Area::new(self.tracer)?);
+        let (legacies, mut area) = (self.legacies, Area::new(self.tracer)?);
+        let legacy_of = |name: &str| legacies.get(name).map(|legacy| legacy.lock().unwrap());
+        let mut declared: Vec<_> =
+            test.after.iter().filter_map(|name| Some(legacy_of(name)?.writes.clone())).flatten().collect();
+        declared.extend(observe::declared_inputs(test));
+        let failed_setup = test.needs.iter().find(|name| legacy_of(name).is_some_and(|legacy| legacy.has_failed));
         let verdict = match &test.job {
+            _ if let Some(setup) = failed_setup => {
+                Verdict::unready(format!("{setup}, which sets up its fixture, failed"))
+            }
             Job::Doctest(doctests) => return Ok(self.run_doctests(doctests, tests, &output)),
             Job::Case(harness) => self.run_case(harness, test, &mut area, &output),
-            Job::Command(command) => self.run_command(command, test, &mut area, &output)?,
+            Job::Command(command) => self.run_command(command, test, &mut area)?,
             Job::Whole(harness) => {
                 let exit = self.tracer.run(&harness.invocation, Some(&mut area), Streams::both(&output), test.timeout);
                 Verdict { output: output.content(), ..Verdict::of(exit, &harness.invocation, "") }
@@ -99,41 +60,58 @@ impl Worker<'_> {
         if verdict.is_interrupted {
             return Ok(Vec::new());
         }
+        legacy_of(&test.name).into_iter().for_each(|mut legacy| legacy.has_failed = verdict.outcome.is_failure());
         let observation = match verdict.failure.as_ref().filter(|_| !area.was_used()) {
             Some(failure) => {
                 observe::unobserved(test, &[], Some(failure.clone()), "it did not start", self.surroundings)
             }
-            None => observe::observe(test, area.read(self.tracer)?, declared, self.precision, self.surroundings),
+            None => {
+                let trace = area.read(self.tracer)?;
+                if let Some(mut legacy) = legacy_of(&test.name) {
+                    let is_write = |access: &&Access| (event::OVERWRITTEN..=event::ALIAS).contains(&access.kind);
+                    legacy.writes = declared.iter().chain(&trace.accesses).filter(is_write).cloned().collect();
+                }
+                observe::observe(test, trace, declared, self.precision, self.surroundings)
+            }
         };
         Ok(vec![(verdict.result(test, &observation), observation)])
     }
 
-    fn server(&mut self, harness: &Arc<Harness>) -> Option<&ForkServer> {
+    fn server(&mut self, harness: &Arc<Harness>, flags: &[&str]) -> Option<&ForkServer> {
         const MOST_SERVERS: usize = 8;
         let known =
             self.servers.iter().position(|(other, _)| Arc::ptr_eq(other, harness)).map(|at| self.servers.remove(at));
-        let start = || ForkServer::start(self.tracer, &harness.invocation.with(CASE_FLAGS), harness.longest_name).ok();
+        let start = || ForkServer::start(self.tracer, &harness.invocation.with(flags), harness.longest_name).ok();
         let entry = known.unwrap_or_else(|| (harness.clone(), harness.can_fork.then(start).flatten()));
         self.servers.drain(..self.servers.len().saturating_sub(MOST_SERVERS - 1));
         self.servers.push(entry);
         self.servers.last()?.1.as_ref()
     }
 
-    fn run_case(&mut self, harness: &Arc<Harness>, test: &Test, area: &mut Area, output: &Capture) -> Verdict {
+    /// Runs a case by giving its harness `flags` and then `argument`. `None` if the harness cannot be forked.
+    pub(super) fn fork(
+        &mut self,
+        harness: &Arc<Harness>,
+        flags: &[&str],
+        argument: &str,
+        test: &Test,
+        area: &mut Area,
+        output: &Capture,
+    ) -> Option<io::Result<Exit>> {
         let (tracer, descriptor) = (self.tracer, self.descriptors.get(test.name.as_str()).copied().unwrap_or(0));
-        let exit = match self.server(harness) {
-            Some(server) => server.run(tracer, test.case(), descriptor, area, output, test.timeout),
-            None => tracer.run(
-                &harness.invocation.with(CASE_FLAGS).with([test.case()]),
-                Some(area),
-                Streams::both(output),
-                test.timeout,
-            ),
-        };
+        let exit = self.server(harness, flags)?.run(tracer, argument, descriptor, area, output, test.timeout);
         if exit.is_err() {
             // The test may have killed its parent.
             self.servers.pop();
         }
+        Some(exit)
+    }
+
+    fn run_case(&mut self, harness: &Arc<Harness>, test: &Test, area: &mut Area, output: &Capture) -> Verdict {
+        let exit = self.fork(harness, &CASE_FLAGS, test.case(), test, area, output).unwrap_or_else(|| {
+            let invocation = harness.invocation.with(CASE_FLAGS).with([test.case()]);
+            self.tracer.run(&invocation, Some(area), Streams::both(output), test.timeout)
+        });
         let mut verdict = Verdict { output: output.content(), ..Verdict::of(exit, &harness.invocation, "") };
         let summary =
             memchr::memmem::rfind(&verdict.output, b"test result: ").map_or(&[][..], |at| &verdict.output[at..]);
@@ -147,61 +125,6 @@ impl Worker<'_> {
             _ => {}
         }
         verdict
-    }
-
-    fn run_command(
-        &self,
-        command: &CommandTest,
-        test: &Test,
-        area: &mut Area,
-        errors: &Capture,
-    ) -> io::Result<Verdict> {
-        let mut step = |invocation: &Invocation, streams: Streams, name: &str| {
-            Verdict::of(self.tracer.run(invocation, Some(area), streams, test.timeout), invocation, name)
-        };
-        let shown = |file| paths::shown(self.surroundings.root, file);
-        let setup = command.setup.as_ref().map(|setup| step(setup, Streams::both(errors), "setup: "));
-        let mut difference = String::new();
-        let mut run_itself = || -> io::Result<Verdict> {
-            let unreadable = |file| move |cause: io::Error| io::Error::other(format!("{}: {cause}", shown(file)));
-            let input = command.stdin.as_ref().map(|file| File::open(file).map_err(unreadable(file))).transpose()?;
-            let expected =
-                command.expected_stdout.as_ref().map(|file| fs::read(file).map_err(unreadable(file))).transpose()?;
-            let own =
-                expected.as_ref().map(|expected| Capture::new(Capture::USUAL + expected.len() as u64)).transpose()?;
-            let mut verdict =
-                step(&command.invocation, Streams { input, output: own.as_ref().unwrap_or(errors), errors }, "");
-            if let (Some(file), Some(expected), Some(actual)) =
-                (&command.expected_stdout, expected, own.as_ref().map(Capture::content))
-                && expected != actual
-            {
-                difference = diff(&shown(file), &expected, &actual);
-                (!verdict.outcome.is_failure())
-                    .then(|| verdict.fail(format!("its output is not that of {}", shown(file))));
-            }
-            Ok(verdict)
-        };
-        let mut verdict = match setup {
-            Some(setup) if setup.outcome.is_failure() => setup,
-            _ => {
-                let unready = |cause: io::Error| Verdict {
-                    outcome: Outcome::Failed,
-                    seconds: 0.0,
-                    failure: Some(cause.to_string()),
-                    output: Vec::new(),
-                    is_interrupted: false,
-                };
-                setup
-                    .into_iter()
-                    .chain([run_itself().unwrap_or_else(unready)])
-                    .reduce(Verdict::then)
-                    .expect("there is a step")
-            }
-        };
-        if let Some(teardown) = &command.teardown {
-            verdict = verdict.then(step(teardown, Streams::both(errors), "teardown: "));
-        }
-        Ok(Verdict { output: [errors.content(), difference.into_bytes()].concat(), ..verdict })
     }
 
     fn run_doctests(&self, doctests: &Doctests, tests: &[&Test], capture: &Capture) -> Vec<(TestResult, Observation)> {
@@ -244,12 +167,4 @@ impl Worker<'_> {
         };
         tests.iter().zip(declared).filter(|_| !whole.is_interrupted).map(judge).collect()
     }
-}
-
-fn diff(file: &str, expected: &[u8], actual: &[u8]) -> String {
-    let (expected, actual) = (String::from_utf8_lossy(expected), String::from_utf8_lossy(actual));
-    let diff =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&*expected, &*actual);
-    let note = if expected.lines().eq(actual.lines()) { "Only the line endings differ.\n" } else { "" };
-    format!("{}{note}", diff.unified_diff().header(file, "standard output"))
 }

@@ -9,6 +9,7 @@
 
 mod database;
 mod forest;
+mod merge;
 mod notes;
 mod recordings;
 mod upkeep;
@@ -17,6 +18,11 @@ pub use database::Store;
 pub(crate) use forest::FRAMES_BLOB;
 #[cfg(probes)]
 pub(crate) use forest::{StoredTree, frame_key, is_test_code_key};
+pub use merge::Merged;
+#[cfg(probes)]
+pub(crate) use merge::ShardPlan;
+#[cfg(probes)]
+pub(crate) use notes::CtestFolder;
 pub(crate) use notes::LastChange;
 pub use notes::{Chosen, Selection};
 pub(crate) use recordings::ImageId;

@@ -63,6 +63,14 @@ impl Note for LastChange {
     const KEY: &str = "last change";
 }
 
+/// The CMake build folder that was last named, from the project's root.
+#[derive(Serialize, Deserialize)]
+pub struct CtestFolder(pub String);
+
+impl Note for CtestFolder {
+    const KEY: &str = "ctest folder";
+}
+
 /// Makes the hashes of variables' values useless outside this store.
 #[derive(Serialize, Deserialize)]
 struct Salt([u8; 32]);

@@ -73,11 +73,11 @@ pub fn tests(config: &Config, root: &Path) -> Result<Vec<Test>> {
         }
         let invocation = |words| invocation(words, root, &environment);
         let command = CommandTest {
-            invocation: invocation(&entry.command),
             stdin: entry.stdin.as_ref().map(|file| root.join(file)),
             expected_stdout: entry.expect_stdout.as_ref().map(|file| root.join(file)),
             setup: entry.setup.as_ref().map(invocation),
             teardown: entry.teardown.as_ref().map(invocation),
+            ..CommandTest::new(invocation(&entry.command))
         };
         tests.push(Test::new(entry.name.clone(), group.clone(), Job::Command(command.into())));
     }

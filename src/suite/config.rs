@@ -23,6 +23,8 @@ pub struct Config {
     pub include: Patterns,
     pub exclude: Patterns,
     pub test_code: Patterns,
+    /// The CTest tests that are not split into their cases.
+    pub keep_whole: Patterns,
     #[serde(rename = "test")]
     pub tests: Vec<Spanned<TestEntry>>,
     #[serde(rename = "rule")]

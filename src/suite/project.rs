@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use walkdir::WalkDir;
 
 use super::cargo::{self, CargoOptions};
 use super::config::{self, Config};
-use super::{Notice, Test, commands, rules};
+use super::{BuildFolder, Notice, Test, commands, ctest, rules};
 use crate::binary::Scope;
 use crate::host::Cache;
 use crate::impact::Digests;
 use crate::matrix::Sequence;
+use crate::store::Store;
 use crate::{Error, Result};
 
 pub struct Project {
@@ -23,10 +25,21 @@ pub struct Project {
     config: Config,
 }
 
+/// What the command line asks of a build.
+pub struct Request<'a> {
+    pub cargo: &'a CargoOptions,
+    pub ctest: Option<Arc<BuildFolder>>,
+    pub jobs: usize,
+    /// For every test that the project gives none.
+    pub timeout: Option<Duration>,
+}
+
 pub struct Suite {
     pub tests: Vec<Test>,
     /// Over `tests`.
     pub sequence: Sequence,
+    /// The sequence, and the links that only order tests.
+    pub ordering: Sequence,
     pub scope: Scope,
     /// The groups that were listed, if the command line may have left others out.
     pub only_groups: Option<HashSet<Arc<str>>>,
@@ -44,14 +57,26 @@ pub fn files_under<'a>(path: &Path, skipped: &'a [&Path]) -> impl Iterator<Item 
     entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
+/// The top of the CMake project that holds `start`.
+fn cmake_root(start: &Path) -> Option<&Path> {
+    let has_lists = |folder: &&Path| folder.join("CMakeLists.txt").exists();
+    start.ancestors().skip_while(|it| !has_lists(it)).take_while(has_lists).last()
+}
+
 impl Project {
-    /// The root is the nearest folder with a `callgrove.toml`, or the Cargo workspace of the nearest `Cargo.toml`.
-    pub fn find(start: &Path) -> Result<Self> {
-        let start = start.canonicalize().map_err(Error::io(start))?;
-        let Some(nearest) =
-            start.ancestors().find(|it| it.join(config::FILE).exists() || it.join("Cargo.toml").exists())
+    /// The root is the nearest folder with a `callgrove.toml`, or the Cargo workspace of the nearest `Cargo.toml`, or
+    /// else a CMake project's source folder.
+    pub fn find(start: &Path, ctest: Option<&BuildFolder>) -> Result<Self> {
+        let start = ctest.map_or(start, |folder| &folder.source).canonicalize().map_err(Error::io(start))?;
+        let is_root = |folder: &&Path| {
+            let is_recorded = || folder.join("CMakeLists.txt").exists() && Store::default_folder(folder).exists();
+            folder.join(config::FILE).exists()
+                || ctest.is_none() && (folder.join("Cargo.toml").exists() || is_recorded())
+        };
+        let Some(nearest) = start.ancestors().find(is_root).or(ctest.map(|_| &*start)).or_else(|| cmake_root(&start))
         else {
-            let advice = "go to a Cargo project, or list your tests in a callgrove.toml";
+            let advice =
+                "go to a Cargo project, name a CMake build folder with --ctest, or list your tests in a callgrove.toml";
             return Err(Error::Usage(format!(
                 "there is no Cargo.toml or callgrove.toml in {} or above it; {advice}",
                 start.display()
@@ -72,13 +97,16 @@ impl Project {
 
     pub fn build(
         &self,
-        options: &CargoOptions,
+        request: &Request,
         cache: &Cache,
         digests: &Digests,
         notify: &(dyn Fn(Notice) + Sync),
     ) -> Result<Suite> {
         let Self { root, config, .. } = self;
-        let own_tests = commands::tests(config, root)?;
+        let (options, own_tests) = (request.cargo, commands::tests(config, root)?);
+        if !self.is_cargo && request.ctest.is_none() && own_tests.is_empty() && root.join("CMakeLists.txt").exists() {
+            return Err(Error::Usage("this is a CMake project; name its build folder, as in `--ctest build`".into()));
+        }
         if !self.is_cargo && *options != CargoOptions::default() {
             return Err(Error::Usage(format!("{} has no Cargo.toml, so Cargo's flags don't apply", root.display())));
         }
@@ -93,11 +121,25 @@ impl Project {
         }
         let is_partial = options.narrows() || self.is_cargo && self.start != *root;
         if !options.narrows() {
-            groups.insert(commands::GROUP.into());
+            if let Some(folder) = &request.ctest {
+                folder.build(request.jobs, notify)?;
+                tests.extend(ctest::tests(folder, &config.keep_whole)?);
+            }
+            groups.extend([ctest::GROUP, commands::GROUP].map(Into::into));
             tests.extend(own_tests);
         }
+        let mut names = HashSet::new();
+        if let Some(test) = tests.iter().find(|test| !names.insert(&test.name)) {
+            return Err(Error::Usage(format!("two tests are named `{}`; rename one", test.name)));
+        }
         rules::apply(config, root, &mut tests, is_partial, notify)?;
+        let for_ctest = request.ctest.as_ref().and_then(|folder| folder.default_timeout());
+        for test in &mut tests {
+            test.timeout = test.timeout.or(request.timeout).or(for_ctest.filter(|_| *test.group == *ctest::GROUP));
+        }
         let sequence = Sequence::new(tests.iter().map(|test| (test.name.as_str(), &test.after[..])))?;
-        Ok(Suite { tests, sequence, scope, only_groups: is_partial.then_some(groups) })
+        let earlier: Vec<_> = tests.iter().map(|test| [&test.after[..], &test.follows].concat()).collect();
+        let ordering = Sequence::new(tests.iter().zip(&earlier).map(|(test, names)| (test.name.as_str(), &names[..])))?;
+        Ok(Suite { tests, sequence, ordering, scope, only_groups: is_partial.then_some(groups) })
     }
 }

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::config::{Config, Rule};
 use super::project::files_under;
-use super::{Notice, Test, commands};
+use super::{Job, Notice, Test, commands};
 use crate::binary::Patterns;
 use crate::{Result, paths};
 
@@ -41,6 +41,14 @@ pub fn apply(
             .into_iter()
             .take(if *case == 0 { 1 } else { 2 })
             .for_each(|name| by_name.entry(name.to_owned()).or_default().push(index));
+    }
+    // The name of a binary that was split stands for its cases.
+    for (index, test) in tests.iter().enumerate() {
+        if let Job::Command(command) = &test.job
+            && let Some(case) = &command.case
+        {
+            by_name.entry(case.whole.to_string()).or_default().push(index);
+        }
     }
     let rules = Rules { config, root, is_partial, by_name, names };
     for table in &config.rules {

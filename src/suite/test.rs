@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Doctests;
+use super::{BuildFolder, Criteria, Doctests};
 use crate::host::Invocation;
 use crate::impact::Environment;
 
@@ -19,6 +19,12 @@ pub struct Test {
     pub always_runs: bool,
     /// The names of the tests that must run before it.
     pub after: Vec<String>,
+    /// Those of `after` that must also pass.
+    pub needs: Vec<String>,
+    /// The tests that it waits for if they run, but does not need.
+    pub follows: Vec<String>,
+    /// The tests that must run whenever it does. They follow it.
+    pub cleanups: Vec<String>,
     /// Nothing else may run beside it.
     pub is_serial: bool,
     /// No two tests that hold the same lock run at once.
@@ -39,22 +45,56 @@ pub enum Job {
     Doctest(Arc<Doctests>),
 }
 
-/// A Cargo test binary.
+/// A test binary.
 pub struct Harness {
     pub binary: PathBuf,
     /// The binary, after the user's runner if there is one.
     pub invocation: Invocation,
-    /// It is libtest itself, started directly, so its tests can be forked.
+    /// It is started directly and takes a case as its last argument, so its tests can be forked.
     pub can_fork: bool,
     pub longest_name: usize,
 }
 
+#[derive(Clone)]
 pub struct CommandTest {
     pub invocation: Invocation,
     pub stdin: Option<PathBuf>,
     pub expected_stdout: Option<PathBuf>,
     pub setup: Option<Invocation>,
     pub teardown: Option<Invocation>,
+    pub criteria: Criteria,
+    pub required_files: Vec<PathBuf>,
+    /// Why it fails without being run.
+    pub fault: Option<String>,
+    /// Its program did not exist when this folder's tests were listed.
+    pub found_later_in: Option<Arc<BuildFolder>>,
+    pub case: Option<Case>,
+}
+
+/// One case of a GoogleTest or Catch2 binary.
+#[derive(Clone)]
+pub struct Case {
+    pub harness: Arc<Harness>,
+    pub argument: String,
+    /// CTest's name for all of them together.
+    pub whole: String,
+}
+
+impl CommandTest {
+    pub fn new(invocation: Invocation) -> Self {
+        Self {
+            invocation,
+            stdin: None,
+            expected_stdout: None,
+            setup: None,
+            teardown: None,
+            criteria: Criteria::default(),
+            required_files: Vec::new(),
+            fault: None,
+            found_later_in: None,
+            case: None,
+        }
+    }
 }
 
 impl Test {
@@ -68,6 +108,9 @@ impl Test {
             is_obsolete: false,
             always_runs: false,
             after,
+            needs: Vec::new(),
+            follows: Vec::new(),
+            cleanups: Vec::new(),
             is_serial: false,
             locks,
             timeout: None,
