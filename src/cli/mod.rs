@@ -3,6 +3,7 @@
 mod analyze;
 mod globals;
 mod input;
+mod manual;
 mod matrix;
 #[cfg(probes)]
 mod merge;
@@ -68,6 +69,8 @@ enum Command {
     Synth(synth::Args),
     Study(study::Args),
     Analyze(analyze::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 /// How a command that did its job ends.
@@ -105,6 +108,8 @@ fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
         Command::Synth(args) => synth::run(args, &globals),
         Command::Study(args) => study::run(args, &globals),
         Command::Analyze(args) => analyze::run(args, &globals),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Whatever is left without a probe is listed in the plan's facts.
 
+#[cfg(test)]
+mod fuzz;
 #[path = "../../instrument/layout.rs"]
 pub mod layout;
 mod plan;

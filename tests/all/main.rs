@@ -9,6 +9,7 @@ mod edges;
 mod engine;
 #[cfg(probes)]
 mod inputs;
+mod manual;
 #[cfg(probes)]
 mod project;
 #[cfg(probes)]

@@ -1,0 +1,147 @@
+//! Measures selection on a real crate, with random mutants as the edits. Needs cargo-mutants and `patch`.
+//!
+//! `cargo bench --bench mutants -- audit|verdict CRATE COUNT [CARGO FLAGS...]`. The crate's folder is written to.
+//!
+//! - `audit` runs every test after each edit, and counts the failures that selection would have missed.
+//! - `verdict` times each edit to its verdict, rebuild included, beside `cargo test` and nextest.
+
+mod common;
+
+use std::fs;
+use std::path::Path;
+
+use common::{CALLGROVE, Result, arguments, run, succeed};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use serde_json::Value;
+
+struct Bench<'a> {
+    folder: &'a Path,
+    flags: Vec<&'a str>,
+    /// A mutant may hang a test, so each gets a few times what the slowest took.
+    timeout: String,
+}
+
+impl Bench<'_> {
+    /// Each command starts from the recording of the unchanged crate. `None` if the mutant does not build.
+    fn callgrove(&self, precision: &str, words: &[&str]) -> Result<Option<(Value, f64)>> {
+        fs::create_dir_all(self.folder.join(".callgrove"))?;
+        fs::copy(
+            self.folder.join(format!("target/{precision}/store.sqlite")),
+            self.folder.join(".callgrove/store.sqlite"),
+        )?;
+        let options = ["--json", "--precision", precision, "--timeout", &self.timeout];
+        let (output, seconds) =
+            run(self.folder, &[&["prlimit", "--as=8000000000", CALLGROVE], words, &options, &self.flags].concat())?;
+        match output.status.code() {
+            Some(0 | 1) => Ok(Some((serde_json::from_slice(&output.stdout)?, seconds))),
+            Some(3) => Ok(None),
+            _ => Err(String::from_utf8_lossy(&output.stderr).into()),
+        }
+    }
+
+    /// The failures, those missed, and the shares selected by function and by edge.
+    fn audit(&self, name: &str) -> Result<Option<Vec<f64>>> {
+        let Some((by_function, _)) = self.callgrove("function", &["select"])? else { return Ok(None) };
+        let Some((result, _)) = self.callgrove("edge", &["run", "--audit"])? else { return Ok(None) };
+        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+        let share =
+            |selection: &Value| list(&selection["selected"]).len() as f64 / selection["total"].as_f64().unwrap_or(1.0);
+        let failures = list(&result["tests"])
+            .iter()
+            .filter(|test| test["outcome"] == "failed" || test["outcome"] == "timeout")
+            .count();
+        let missed = list(&result["audit"]["missed"]);
+        missed.iter().for_each(|test| println!("MISSED {test} after {name}"));
+        Ok(Some(vec![failures as f64, missed.len() as f64, share(&by_function), share(&result["selection"])]))
+    }
+
+    /// Each tool in turn gets the edit afresh, so that each pays for the same rebuild.
+    fn verdict(&self, edit: &dyn Fn(bool) -> Result) -> Result<Option<Vec<f64>>> {
+        let mut times = Vec::new();
+        for tool in [
+            &["edge"][..],
+            &["function"],
+            &["cargo", "test", "--no-fail-fast"],
+            &["cargo", "nextest", "run", "--no-fail-fast"],
+        ] {
+            edit(false)?;
+            self.callgrove("edge", &["select"])?;
+            if tool[0] == "cargo" {
+                succeed(self.folder, &[&["cargo", "test", "--no-run"], &self.flags[..]].concat())?;
+            }
+            edit(true)?;
+            times.push(match tool {
+                [precision] => match self.callgrove(precision, &["run"])? {
+                    // The other tools would wait for ever.
+                    Some((result, seconds)) if !result["tests"].to_string().contains("\"timeout\"") => seconds,
+                    _ => return Ok(None),
+                },
+                _ => run(self.folder, &[tool, &self.flags].concat())?.1,
+            });
+        }
+        Ok(Some(times))
+    }
+}
+
+fn main() -> Result {
+    let arguments = arguments();
+    let [mode, folder, count, flags @ ..] = &arguments[..] else {
+        println!("skipped: give audit or verdict, a crate's folder, and a number of mutants");
+        return Ok(());
+    };
+    let (folder, count, flags): (&Path, usize, Vec<_>) =
+        (folder.as_ref(), count.parse()?, flags.iter().map(String::as_str).collect());
+    let record = |precision: &str, more: &[&str]| {
+        let store = format!("target/{precision}");
+        let _ = fs::remove_dir_all(folder.join(&store));
+        run(
+            folder,
+            &[&[CALLGROVE, "record", "--json", "--precision", precision, "--store", &store], more, &flags].concat(),
+        )
+    };
+    let first: Value = serde_json::from_slice(&record("edge", &[])?.0.stdout)?;
+    let tests = first["tests"].as_array().ok_or("nothing was recorded")?;
+    let slowest = tests.iter().filter_map(|test| test["seconds"].as_f64()).fold(0.0, f64::max);
+    let bench = Bench { folder, flags: flags.clone(), timeout: format!("{}ms", (slowest * 4000.0) as u64 + 1000) };
+    ["edge", "function"]
+        .iter()
+        .try_for_each(|precision| record(precision, &["--timeout", &bench.timeout]).map(drop))?;
+
+    let mut mutants: Vec<Value> =
+        serde_json::from_slice(&succeed(folder, &["cargo", "mutants", "--list", "--json"])?.0.stdout)?;
+    mutants.shuffle(&mut callgrove::engine::Random::seed_from_u64(1));
+    let mut rows = Vec::new();
+    for mutant in &mutants {
+        let [file, name, diff] = ["file", "name", "diff"].map(|field| mutant[field].as_str().unwrap_or_default());
+        let original = fs::read(folder.join(file))?;
+        fs::write(folder.join("target/mutant.diff"), diff)?;
+        let edit = |is_mutated: bool| {
+            fs::write(folder.join(file), &original)?;
+            is_mutated.then(|| succeed(folder, &["patch", "-s", file, "target/mutant.diff"])).transpose().map(drop)
+        };
+        let row = if mode == "audit" { edit(true).and_then(|()| bench.audit(name)) } else { bench.verdict(&edit) };
+        edit(false)?;
+        rows.extend(row?.inspect(|row| println!("{row:.3?} {name}")));
+        if rows.len() == count {
+            break;
+        }
+    }
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column]).sum::<f64>());
+    let (n, tests) = (rows.len() as f64, tests.len());
+    match mode.as_str() {
+        "audit" => println!(
+            "{tests} tests, {n} mutants: {a} failures, {b} missed; selected {:.1}% by function, {:.1}% by edge",
+            c / n * 100.0,
+            d / n * 100.0
+        ),
+        _ => println!(
+            "{tests} tests, {n} mutants: edge {:.2} s, function {:.2} s, cargo test {:.2} s, nextest {:.2} s",
+            a / n,
+            b / n,
+            c / n,
+            d / n
+        ),
+    }
+    Ok(())
+}
