@@ -59,6 +59,8 @@ pub mod flag {
     pub const DEEP: u32 = 1 << 6;
     /// Libraries' initialisers ran before the runtime's.
     pub const STARTED_LATE: u32 = 1 << 7;
+    /// Project code ran on more than one thread, or on both sides of a fork.
+    pub const THREADED: u32 = 1 << 8;
 }
 
 /// A call from a node to a frame. The links out of one node form a binary trie on the key's bits.

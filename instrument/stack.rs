@@ -4,7 +4,7 @@
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::compiler_fence;
+use core::sync::atomic::{AtomicBool, compiler_fence};
 
 use crate::layout::{ROOT, flag};
 use crate::{area, stubs, sys, tree};
@@ -21,7 +21,7 @@ pub struct Call {
 #[repr(C)]
 pub struct Thread {
     top: *mut Call,
-    /// A push from here or above takes the slow path.
+    /// A push from here or above takes the slow path. It starts at the base, so that a thread's first call does.
     limit: *mut Call,
     base: *mut Call,
     owner: isize,
@@ -56,7 +56,7 @@ fn ready() -> Option<*mut Thread> {
             (*thread).top = base;
             compiler_fence(SeqCst);
             base.write(Call { slot: usize::MAX, node: ROOT.into() });
-            (*thread).limit = base.add(DEEP);
+            (*thread).limit = base;
         }
     }
     Some(thread)
@@ -90,9 +90,16 @@ unsafe fn close_below(thread: *mut Thread, pointer: usize) -> bool {
 }
 
 pub fn enter(slot: usize, frame: u64) {
+    static HAS_ENTERED: AtomicBool = AtomicBool::new(false);
     let Some(thread) = ready() else { return };
     // SAFETY: the stack is ready, and the limit keeps the push inside it.
     unsafe {
+        if (*thread).limit == (*thread).base {
+            if HAS_ENTERED.swap(true, SeqCst) {
+                area::raise(flag::THREADED);
+            }
+            (*thread).limit = (*thread).base.add(DEEP);
+        }
         if (*(*thread).top).slot <= slot && close_below(thread, slot + 1) {
             area::raise(flag::UNBALANCED);
         }

@@ -23,6 +23,8 @@ pub struct Evidence {
     pub is_deep: bool,
     /// It panicked where the message, with its line number, could be read.
     pub shows_positions: bool,
+    /// Project code ran on several threads, whose timing may decide which branches it takes.
+    pub is_threaded: bool,
     /// It has taken different paths through the same code.
     pub varies: bool,
 }
@@ -69,6 +71,7 @@ impl Evidence {
         self.foreign
             .extend(earlier.foreign.iter().filter(|it| !self.foreign.contains(it)).cloned().collect::<Vec<_>>());
         self.unwound |= earlier.unwound;
+        self.is_threaded |= earlier.is_threaded;
         self.is_deep |= earlier.is_deep;
         self.shows_positions |= earlier.shows_positions;
         self.varies |= earlier.varies;

@@ -94,11 +94,15 @@ impl<'a> Findings<'a> {
     }
 
     fn route(&self, question: &Question, function: u32) -> Option<Route> {
-        let Evidence { unwound, is_deep, varies, .. } = *question.evidence;
+        let Evidence { unwound, is_deep, is_threaded, varies, .. } = *question.evidence;
         let range = self.comparison.old.index.functions[function as usize].edge_marks.clone();
         let marks = question.trace.marks.within(range.clone()).iter().map(|mark| mark - range.start);
-        // A test that has taken other edges on the same code may do so again.
-        (question.trace.has_edges_of(function) && !varies).then(|| Route { marks: marks.collect(), unwound, is_deep })
+        // Such a test may take other edges the next time.
+        (question.trace.has_edges_of(function) && !varies && !is_threaded).then(|| Route {
+            marks: marks.collect(),
+            unwound,
+            is_deep,
+        })
     }
 
     /// The functions that a test ran and that are tainted, each with such a pair. `None` if it has no partner.

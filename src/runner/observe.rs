@@ -92,6 +92,7 @@ pub fn observe(
         untraced,
         unwound: has(flag::UNWOUND),
         is_deep: has(flag::DEEP),
+        is_threaded: has(flag::THREADED),
         // Only libtest's own verdict is sure not to depend on the message.
         shows_positions: has(flag::PANICKED) && (processes > 1 || !matches!(test.job, Job::Case(_))),
         ..Evidence::default()

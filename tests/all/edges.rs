@@ -185,3 +185,12 @@ fn every_test_whose_behaviour_changes_is_selected() {
     }
     assert!(changed > 20 && selected < possible / 2, "{changed} changed, and {selected} of {possible} were selected");
 }
+
+#[test]
+fn a_threaded_test_is_compared_by_function() {
+    let source = "#include <pthread.h>\nint contended; void *work(void *p) { return contended ? (void *)1 : p; }
+        int main(int n, char **argv) { pthread_t t; if (IS(threads)) { pthread_create(&t, 0, work, 0); pthread_join(t, 0); } work(0); }";
+    let project = Project::native("cc", source, "threads alone");
+    project.json(&["record"]);
+    project.check_edits("main.c", "edge", &[("(void *)1", "(void *)2", "threads")]);
+}
