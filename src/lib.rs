@@ -2,8 +2,12 @@
 
 #[cfg(probes)]
 mod binary;
+#[cfg(probes)]
+pub mod coverage;
 pub mod engine;
 mod error;
+#[cfg(probes)]
+pub mod forecast;
 pub mod format;
 #[cfg(probes)]
 mod host;
@@ -19,6 +23,8 @@ mod probe;
 pub mod report;
 #[cfg(probes)]
 pub mod runner;
+#[cfg(probes)]
+mod source;
 pub mod store;
 pub mod study;
 #[cfg(probes)]

@@ -45,6 +45,12 @@ impl Loaded {
 }
 
 impl Input {
+    /// Whether the store is wanted, with nothing said of how to read it.
+    #[cfg(probes)]
+    pub fn is_plain_store(&self) -> bool {
+        self.file.is_none() && self.costs.is_none() && self.requirement.is_none_or(|kind| kind == RequirementKind::Line)
+    }
+
     pub fn load(&self, globals: &Globals) -> anyhow::Result<Loaded> {
         let kind = self.requirement.unwrap_or_default();
         let mut loaded = match &self.file {
@@ -88,8 +94,20 @@ impl Input {
 
 /// No INPUT means the store.
 fn from_store(globals: &Globals, kind: RequirementKind) -> anyhow::Result<Loaded> {
-    let forest = stored_forest(globals)?;
-    Ok(Loaded { matrix: Matrix::from_forest(&forest, kind)?, forest: Some(forest) })
+    let store = globals.read_store()?;
+    let forest = store.forest()?;
+    let matrix = match kind.comes_from_trees() {
+        true => Matrix::from_forest(&forest, kind)?,
+        #[cfg(probes)]
+        false => {
+            let coverage = callgrove::coverage::Coverage::read(&store)?;
+            coverage.doubts().iter().for_each(output::warning);
+            coverage.matrix(kind)?
+        }
+        #[cfg(not(probes))]
+        false => bail!("{kind} requirements need x86-64 Linux; write them there with `callgrove matrix -o FILE.json`"),
+    };
+    Ok(Loaded { matrix, forest: Some(forest) })
 }
 
 /// The trees in the store.

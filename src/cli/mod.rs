@@ -1,6 +1,10 @@
 //! The command line: arguments in, text and exit codes out. No logic.
 
 mod analyze;
+#[cfg(probes)]
+mod forecast;
+#[cfg(probes)]
+mod gaps;
 mod globals;
 mod input;
 mod manual;
@@ -52,6 +56,10 @@ enum Command {
     #[cfg(probes)]
     Select(select::Args),
     #[cfg(probes)]
+    Gaps(gaps::Args),
+    #[cfg(probes)]
+    Forecast(forecast::Args),
+    #[cfg(probes)]
     Merge(merge::Args),
     /// Not on this platform: record, run, select, gaps, forecast, merge and breed need x86-64 Linux with glibc
     #[cfg(not(probes))]
@@ -93,6 +101,10 @@ fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
         Command::Run(args) => run::run(args, &globals),
         #[cfg(probes)]
         Command::Select(args) => select::run(args, &globals),
+        #[cfg(probes)]
+        Command::Gaps(args) => gaps::run(args, &globals),
+        #[cfg(probes)]
+        Command::Forecast(args) => forecast::run(args, &globals),
         #[cfg(probes)]
         Command::Merge(args) => merge::run(args, &globals),
         #[cfg(not(probes))]

@@ -35,7 +35,8 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
     let selection = if args.input.file.is_none() { globals.read_store()?.last_selection()? } else { None };
     let source = args.input.file.clone().map_or_else(std::env::current_dir, Ok)?;
     let title = args.title.unwrap_or_else(|| source.file_name().unwrap_or_default().display().to_string());
-    let context = Context { title, is_timed: loaded.is_timed(), selection, gaps: None };
+    let gaps = if args.input.file.is_none() { gaps(globals)? } else { None };
+    let context = Context { title, is_timed: loaded.is_timed(), selection, gaps };
     let overview = search::watched(globals, |control| Overview::of(&loaded.matrix, loaded.forest.as_ref(), control))?;
     output::write_to(file, |out| report::suite_page(&overview, &context, out))?;
     match file {
@@ -44,4 +45,22 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
         None => {}
     }
     Ok(Verdict::Success)
+}
+
+/// `None` away from the project, whose sources tell whether the store is up to date.
+#[cfg(probes)]
+fn gaps(globals: &Globals) -> anyhow::Result<Option<Vec<report::Gap>>> {
+    use callgrove::coverage::{Coverage, Extent, Gap};
+    use callgrove::matrix::RequirementKind::DefUse;
+
+    let found = Coverage::read(&globals.read_store()?)?.gaps(".".as_ref(), Extent::All);
+    let row = |Gap { kind, file, line, function, .. }| report::Gap { kind: kind.to_string(), file, line, function };
+    // Over a whole project, pairs would bury the rest.
+    let is_shown = |gap: &Gap| !gap.is_implied && gap.kind != DefUse;
+    Ok(found.ok().map(|found| found.gaps.into_iter().filter(is_shown).map(row).collect()))
+}
+
+#[cfg(not(probes))]
+fn gaps(_: &Globals) -> anyhow::Result<Option<Vec<report::Gap>>> {
+    Ok(None)
 }

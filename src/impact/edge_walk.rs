@@ -54,6 +54,11 @@ impl<'a> Versions<'a> {
     }
 
     pub fn walk(&self, route: &Route) -> Option<Agreement> {
+        self.walk_from((0, 0), route)
+    }
+
+    /// `start` is an old instruction and a new one.
+    pub fn walk_from(&self, start: (usize, usize), route: &Route) -> Option<Agreement> {
         /// A frame that grows by more may overflow a stack that is not deep.
         const HARMLESS_GROWTH: i64 = 1024;
         let [old, new] = &self.0;
@@ -61,7 +66,7 @@ impl<'a> Versions<'a> {
             (old.frame.bottom - new.frame.bottom <= if route.is_deep { 0 } else { HARMLESS_GROWTH }).then_some(())?;
         }
         let mut walk =
-            Walk { old, new, route, pending: vec![(0, 0)], moves: Moves::default(), agreement: Agreement::default() };
+            Walk { old, new, route, pending: vec![start], moves: Moves::default(), agreement: Agreement::default() };
         let mut seen = FxHashSet::default();
         while let Some((was, is)) = walk.pending.pop() {
             // The old code ends after a call that never returned.

@@ -17,9 +17,10 @@ mod take_snapshot;
 mod targets;
 
 pub use accesses::{Access, inputs_of};
+pub use edge_walk::{Route, Versions};
 pub use evidence::{Evidence, ModuleTrace};
 pub use findings::{Findings, Question};
 pub use inputs::{ABSENT, Digests, Environment, Input, Place, Subject, Surroundings, hash_of, is_regular, stamp_of};
 pub use marks::Marks;
 pub use secrets::looks_secret;
-pub use snapshot::Snapshot;
+pub use snapshot::{Bodies, Body, FunctionEntry, NodeKind, Snapshot};

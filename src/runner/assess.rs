@@ -154,7 +154,7 @@ impl Session<'_> {
     }
 
     /// An inner error reads as the end of "FILE …".
-    fn snapshots(&self, old: ImageId, new: &Binary) -> Result<Result<(Snapshot, Arc<Snapshot>), String>> {
+    pub(super) fn snapshots(&self, old: ImageId, new: &Binary) -> Result<Result<(Snapshot, Arc<Snapshot>), String>> {
         let image = self.store.as_ref().map(|store| store.image(old)).transpose()?.flatten();
         let analyses = &self.analyses;
         let (old, new) = std::thread::scope(|threads| {

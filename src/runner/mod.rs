@@ -24,6 +24,7 @@ mod sequence;
 mod session;
 mod shard;
 mod shell;
+mod techniques;
 mod verdict;
 mod worker;
 
@@ -31,3 +32,4 @@ pub use crate::suite::{CargoOptions, ctest_names};
 pub use run::{Audit, Mode, RunOptions, RunReport};
 pub use session::{Event, Options, Session, default_store};
 pub use shard::Shard;
+pub use techniques::{Comparison, Technique};

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::format::blob;
 use crate::host::Binary;
 use crate::impact::{Evidence, Input, Surroundings};
+use crate::source::Sources;
 use crate::store::{ImageId, LastChange, Listed, NewRecording, Store, StoredTree};
 use crate::suite::Test;
 use crate::tree::{Outcome, TestResult};
@@ -157,6 +158,7 @@ impl<'a> Saver<'a> {
             if !change.is_empty() {
                 store.set_note(&LastChange(change))?;
             }
+            Sources::refresh(store, &self.session.suite.scope, &self.held, self.session.built)?;
             if !digests.is_empty() {
                 store.add_digests(&digests)?;
             }

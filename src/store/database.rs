@@ -154,7 +154,7 @@ impl Store {
         self.sql(|_| transaction.commit()).map(|()| result)
     }
 
-    pub(super) fn damaged(&self, what: impl std::fmt::Display) -> Error {
+    pub(crate) fn damaged(&self, what: impl std::fmt::Display) -> Error {
         Error::input(&self.folder, format!("{what}; run `callgrove record` to record it again"))
     }
 }

@@ -7,6 +7,7 @@
 // Without probes nothing is recorded, and the store is only read.
 #![cfg_attr(not(probes), allow(dead_code))]
 
+mod current;
 mod database;
 mod forest;
 mod merge;

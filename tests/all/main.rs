@@ -5,8 +5,12 @@ mod analyze;
 mod cargo_suites;
 mod common;
 #[cfg(probes)]
+mod coverage;
+#[cfg(probes)]
 mod edges;
 mod engine;
+#[cfg(probes)]
+mod gaps;
 #[cfg(probes)]
 mod inputs;
 mod manual;
@@ -22,4 +26,6 @@ mod selection;
 #[cfg(probes)]
 mod store_faults;
 mod study;
+#[cfg(probes)]
+mod techniques;
 mod tree_files;

@@ -61,6 +61,15 @@ impl Project {
         self.write(file, self.read(file) + text);
     }
 
+    /// Commits every file, in a repository that is made if there is none.
+    pub fn commit(&self) {
+        let commit = ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "Edit"];
+        for arguments in [&["init", "-q"][..], &["add", "."], &commit] {
+            let output = self.program("git").env("GIT_CONFIG_GLOBAL", "/dev/null").args(arguments).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
+    }
+
     /// The JSON of a command that runs tests, whether they pass or not.
     #[track_caller]
     pub fn results(&self, arguments: &[&str]) -> Value {

@@ -1,0 +1,139 @@
+//! The code that no test runs: all of it, or what a change wrote.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use super::Coverage;
+use super::altered::Earlier;
+use super::module::Module;
+use super::survey::{Changed, survey};
+use crate::Result;
+use crate::matrix::RequirementKind;
+use crate::source::git::Revision;
+use crate::source::{Edits, Sources};
+use crate::store::LastChange;
+use crate::suite::Project;
+
+/// Where to look for gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent<'a> {
+    /// In the last change to the product's code that a run followed.
+    LastChange,
+    /// In all that differs from this git revision.
+    Since(&'a str),
+    /// Everywhere.
+    All,
+}
+
+/// Something that no test runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct Gap {
+    /// `Function`, `Line`, `Edge` or `DefUse`.
+    pub kind: RequirementKind,
+    /// Relative to the project.
+    pub file: String,
+    /// From 1. For a definition-use pair, the line of the use.
+    pub line: u32,
+    /// The function that it is in.
+    pub function: String,
+    /// What never happens, in words.
+    pub detail: String,
+    /// It follows from another gap, as a line does from its function.
+    pub is_implied: bool,
+}
+
+/// The result of a search for gaps.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Gaps {
+    /// In the order of the source.
+    pub gaps: Vec<Gap>,
+    /// Whether there was anything to look in. After a first recording there is no last change.
+    pub has_extent: bool,
+    /// The files that were edited after the tests last ran, so that the result is out of date.
+    pub edited: Vec<String>,
+    /// Why there may be more gaps, or fewer.
+    pub doubts: Vec<String>,
+}
+
+impl Coverage<'_> {
+    /// The gaps of the project that holds `folder`, as of its last run.
+    pub fn gaps(&self, folder: &Path, extent: Extent) -> Result<Gaps> {
+        let (root, files) = (Project::find(folder, None)?.root, &self.sources.files);
+        let changed = self.changed(&root, extent)?;
+        let LastChange(images) = self.store.note()?.filter(|_| extent == Extent::LastChange).unwrap_or_default();
+
+        let (mut covered, mut open, mut unsure) = (FxHashSet::default(), BTreeMap::new(), BTreeSet::new());
+        let mut linked = FxHashMap::<Arc<str>, BTreeSet<u32>>::default();
+        self.each_module(false, |image, module, entered| {
+            let earlier = images.iter().find(|&&(_, new)| new == image).map(|&(old, _)| self.snapshot(old));
+            let earlier = earlier.transpose()?.flatten();
+            let no_text = Sources::default();
+            let earlier = earlier.as_ref().and_then(|snapshot| Module::new(snapshot, &no_text)).map(Earlier::new);
+            let surveys = entered.par_iter().enumerate().filter(|&(function, _)| !module.is_derived(function));
+            let surveys =
+                surveys.map(|(it, visits)| (it, survey(&module.routine(it), visits, &changed, earlier.as_ref())));
+            for (function, survey) in surveys.collect::<Vec<_>>() {
+                covered.extend(survey.covered);
+                for (requirement, gap) in survey.open {
+                    // A copy that ran knows more of a gap than one that did not.
+                    let known = open.entry(requirement).or_insert_with(|| gap.clone());
+                    known.is_implied &= gap.is_implied;
+                }
+                unsure.extend(survey.is_unsure.then(|| module.snapshot.frames[function].name.clone()));
+            }
+            for row in module.bodies.functions.iter().flat_map(|body| &body.lines).filter(|row| row.line != 0) {
+                linked.entry(module.file(row).clone()).or_default().insert(row.line);
+            }
+            Ok(())
+        })?;
+
+        let mut gaps: Vec<_> = open.into_iter().filter(|(it, _)| !covered.contains(it)).map(|(_, gap)| gap).collect();
+        for (name, file) in files.iter().filter(|(_, file)| !file.is_test_file) {
+            let has_code = |lines| linked.get(name.as_str()).is_some_and(|it| it.range(lines).next().is_some());
+            let functions = file.text.functions().iter();
+            gaps.extend(
+                functions.filter(|it| changed.any_in(name, it.lines.clone()) && !has_code(it.lines.clone())).map(
+                    |function| Gap {
+                        kind: RequirementKind::Function,
+                        file: name.clone(),
+                        line: *function.lines.start(),
+                        function: function.name.clone(),
+                        detail: "no test's binary holds this function".to_owned(),
+                        is_implied: false,
+                    },
+                ),
+            );
+        }
+        gaps.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+
+        let mut doubts = self.doubts();
+        doubts.extend(match (self.test_without_edges(), unsure.first()) {
+            (Some(_), _) => Some("gaps inside functions need `callgrove record --precision edge`".to_owned()),
+            (_, first) => first.map(|it| format!("some functions ran with no record of their edges, such as {it}")),
+        });
+        let edited = files.par_iter().filter(|(name, file)| file.edited(&root, name).is_some());
+        let has_extent = extent != Extent::LastChange || self.sources.has_change || !images.is_empty();
+        Ok(Gaps { gaps, has_extent, edited: edited.map(|(name, _)| name.clone()).collect(), doubts })
+    }
+
+    fn changed(&self, root: &Path, extent: Extent) -> Result<Changed<'_>> {
+        let files = self.sources.files.iter().filter(|(_, file)| !file.is_test_file);
+        Ok(Changed(match extent {
+            Extent::All => None,
+            Extent::LastChange => {
+                Some(files.map(|(name, it)| (&**name, it.changed.iter().copied().collect())).collect())
+            }
+            Extent::Since(revision) => {
+                let revision = Revision::find(root, revision)?;
+                let added = |name, text| Some(Edits::between(&revision.text(name)?, text).added.into_iter().collect());
+                Some(files.filter_map(|(name, file)| Some((&**name, added(name, &file.text)?))).collect())
+            }
+        }))
+    }
+}
