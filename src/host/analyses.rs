@@ -150,7 +150,7 @@ impl Analyses {
         if let Some(facts) = cached {
             return Ok((name, facts));
         }
-        let Plan { facts, bytes } = Plan::new(self.program(binary)?.borrow_dependent(), precision, attempt)?;
+        let Plan { facts, bytes } = Plan::new(self.program(binary)?.borrow_dependent(), precision, attempt);
         let packed = blob::encode(FACTS_BLOB, &facts);
         self.cache
             .put(&name, &[&bytes, &packed, &(packed.len() as u64).to_le_bytes()])

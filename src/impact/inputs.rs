@@ -95,6 +95,14 @@ pub fn attributes(stamp: FileStamp) -> u128 {
     u128::from(stamp.mode & (TYPE_BITS | 0o700)) | u128::from(if is_regular(stamp) { stamp.size } else { 0 }) << 64
 }
 
+fn is_secret(name: &OsStr, value: &OsStr) -> bool {
+    looks_secret(&name.to_string_lossy(), &value.to_string_lossy())
+}
+
+fn first_secret(environment: &Environment) -> Option<&OsString> {
+    environment.iter().find(|(name, value)| is_secret(name, value)).map(|(name, _)| name)
+}
+
 /// The hashes of files' content, each found once for each state of the file.
 #[derive(Default)]
 pub struct Digests {
@@ -202,7 +210,6 @@ impl<'a> Surroundings<'a> {
             let path = self.path(place, environment);
             (stamp_of(fs::metadata(&path)), path)
         };
-        let is_secret = |name: &OsStr, value: &OsStr| looks_secret(&name.to_string_lossy(), &value.to_string_lossy());
         match subject {
             Subject::Content(place) => {
                 let (stamp, path) = stamped(place);
@@ -230,10 +237,9 @@ impl<'a> Surroundings<'a> {
                 }
                 None => Some(ABSENT),
             },
-            Subject::WholeEnvironment => {
-                let has_secret = environment.iter().any(|(name, value)| is_secret(name, value));
-                (!has_secret).then(|| self.salted(environment.iter().flat_map(|(name, value)| [name, value])))
-            }
+            Subject::WholeEnvironment => first_secret(environment)
+                .is_none()
+                .then(|| self.salted(environment.iter().flat_map(|(name, value)| [name, value]))),
         }
     }
 }
@@ -263,7 +269,7 @@ impl std::fmt::Display for Place {
 
 impl Input {
     /// Why the test must run, given the input's state now. `None` if it is as it was.
-    pub fn change(&self, now: Option<u128>) -> Option<String> {
+    pub fn change(&self, now: Option<u128>, environment: &Environment) -> Option<String> {
         let verb = |appeared, vanished| match (self.state, now) {
             (Some(ABSENT), _) => appeared,
             (_, Some(ABSENT)) => vanished,
@@ -272,10 +278,10 @@ impl Input {
         (self.state.is_none() || self.state != now).then(|| match (&self.subject, self.state.and(now)) {
             (Subject::Variable(name), None) => format!("it reads ${name}, which looks secret and so is not compared"),
             (Subject::Variable(name), _) => format!("${name} {}", verb("is now set", "is no longer set")),
-            (Subject::WholeEnvironment, None) => {
-                "it reads the whole environment, where a variable looks secret".to_owned()
-            }
-            (Subject::WholeEnvironment, _) => "it reads the whole environment, which changed".to_owned(),
+            (Subject::WholeEnvironment, _) => match first_secret(environment) {
+                Some(name) => format!("it reads the whole environment, where ${} looks secret", name.display()),
+                None => "it reads the whole environment, which changed".to_owned(),
+            },
             (Subject::Listing(place), Some(_)) => format!("the list of files in {place} changed"),
             (subject, state) => {
                 let place = subject.place().map(Place::to_string).unwrap_or_default();

@@ -41,10 +41,8 @@ fn a_damaged_program_is_planned_or_refused() {
             let mut bytes = bytes.clone();
             damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
             if let Ok(program) = Program::parse(&bytes, &scope) {
-                if let Ok(plan) = Plan::new(&program, Precision::Edge, 0) {
-                    let layout = plan.facts.layout();
-                    prop_assert_eq!(plan.bytes.len() as u64, layout.trampolines_size + layout.text_size);
-                }
+                let Plan { facts, bytes } = Plan::new(&program, Precision::Edge, 0);
+                prop_assert_eq!(bytes.len() as u64, facts.layout().trampolines_size + facts.layout().text_size);
                 let after = Snapshot::take(&program, &LinkMap::default(), &scope);
                 Findings::new(&before, &after, &[], Precision::Edge);
             }

@@ -74,7 +74,7 @@ struct Job {
 
 impl Plan {
     /// Each `attempt` puts the trampolines at another distance from the module.
-    pub fn new(program: &Program, precision: Precision, attempt: u32) -> Result<Self, &'static str> {
+    pub fn new(program: &Program, precision: Precision, attempt: u32) -> Self {
         let dynamic = program.elf.section_named(".dynamic").map_or(0, |section| section.range.start);
         let edge_marks =
             program.project.last().filter(|_| precision == Precision::Edge).map(|last| last.edge_marks.end);
@@ -89,7 +89,7 @@ impl Plan {
         };
         if program.elf.section_named(".gopclntab").is_some() || program.elf.section_named(".note.go.buildid").is_some()
         {
-            return Err("is written in Go, whose stacks are too small for probes");
+            return Self::empty(facts, "is written in Go, whose stacks are too small for probes");
         }
 
         let jobs = jobs(program);
@@ -100,9 +100,16 @@ impl Plan {
             facts.note(program, *function, job, result.as_ref().map(|(level, _)| *level), precision);
             patches.extend(result.and_then(|(_, patch)| patch));
         }
-        let bytes =
-            link(program, &patches, attempt, &mut facts).ok_or("is too large, or has its code in several segments")?;
-        Ok(Self { facts, bytes })
+        match link(program, &patches, attempt, &mut facts) {
+            Some(bytes) => Self { facts, bytes },
+            None => Self::empty(facts, "cannot be patched: it is too large, or has its code in several segments"),
+        }
+    }
+
+    /// A plan that patches nothing is cached like any other, so the work of finding that out is done once.
+    fn empty(facts: PlanFacts, cause: &str) -> Self {
+        let shortfall = Shortfall { hides_inputs: Some(cause.to_owned()), ..Shortfall::default() };
+        Self { facts: PlanFacts { marks: 0, shortfall, ..facts }, bytes: Vec::new() }
     }
 }
 

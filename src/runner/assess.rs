@@ -247,5 +247,5 @@ fn outside_objection(test: &Test, evidence: &Evidence, surroundings: &Surroundin
         })
     };
     // A variable may be why a path is another, so variables, which are last, are the better reason.
-    evidence.inputs.iter().rev().find_map(|input| input.change(state(&input.subject)))
+    evidence.inputs.iter().rev().find_map(|input| input.change(state(&input.subject), environment))
 }
