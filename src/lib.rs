@@ -3,6 +3,8 @@
 #[cfg(probes)]
 mod binary;
 #[cfg(probes)]
+pub mod breed;
+#[cfg(probes)]
 pub mod coverage;
 pub mod engine;
 mod error;

@@ -2,6 +2,8 @@
 
 mod analyze;
 #[cfg(probes)]
+mod breed;
+#[cfg(probes)]
 mod forecast;
 #[cfg(probes)]
 mod gaps;
@@ -77,6 +79,8 @@ enum Command {
     Synth(synth::Args),
     Study(study::Args),
     Analyze(analyze::Args),
+    #[cfg(probes)]
+    Breed(breed::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
 }
@@ -120,6 +124,8 @@ fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
         Command::Synth(args) => synth::run(args, &globals),
         Command::Study(args) => study::run(args, &globals),
         Command::Analyze(args) => analyze::run(args, &globals),
+        #[cfg(probes)]
+        Command::Breed(args) => breed::run(args, &globals),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
     }

@@ -29,6 +29,7 @@ mod verdict;
 mod worker;
 
 pub use crate::suite::{CargoOptions, ctest_names};
+pub(crate) use observe::why_untraced;
 pub use run::{Audit, Mode, RunOptions, RunReport};
 pub use session::{Event, Options, Session, default_store};
 pub use shard::Shard;

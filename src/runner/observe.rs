@@ -172,7 +172,7 @@ fn is_terminal_lookup(access: &Access) -> bool {
 }
 
 /// Why the test may depend on something that was not seen.
-fn why_untraced(trace: &Trace, root: &Path) -> Option<String> {
+pub fn why_untraced(trace: &Trace, root: &Path) -> Option<String> {
     let shown = |path: &Path| paths::shown(root, path);
     let mut modules = trace.modules.iter().map(|loaded| &*loaded.module);
     let projects = modules.clone().filter(|module| module.facts.project_functions > 0).count();

@@ -10,6 +10,8 @@
 mod current;
 mod database;
 mod forest;
+#[cfg(probes)]
+mod fossils;
 mod merge;
 mod notes;
 mod recordings;
@@ -19,6 +21,8 @@ pub use database::Store;
 pub(crate) use forest::FRAMES_BLOB;
 #[cfg(probes)]
 pub(crate) use forest::{StoredTree, frame_key, is_test_code_key};
+#[cfg(probes)]
+pub(crate) use fossils::{CampaignId, StoredFossil};
 pub use merge::Merged;
 #[cfg(probes)]
 pub(crate) use merge::ShardPlan;

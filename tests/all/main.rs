@@ -2,6 +2,8 @@
 
 mod analyze;
 #[cfg(probes)]
+mod breed;
+#[cfg(probes)]
 mod cargo_suites;
 mod common;
 #[cfg(probes)]

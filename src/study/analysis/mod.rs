@@ -9,9 +9,9 @@ mod one_way;
 mod pairwise;
 mod question;
 mod recommend;
-mod regression_tree;
+pub(crate) mod regression_tree;
 mod sample;
-mod samples;
+pub(crate) mod samples;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;

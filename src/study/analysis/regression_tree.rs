@@ -5,7 +5,7 @@ use smartcore::tree::decision_tree_regressor::{DecisionTreeRegressor, DecisionTr
 
 use super::Dataset;
 use super::sample::{mean, sum_of_squares};
-use super::samples::{Feature, Samples};
+use super::samples::{Feature, Samples, Training};
 
 /// Levels of nodes, the root's included.
 const LEVELS: u16 = 4;
@@ -22,22 +22,26 @@ pub(crate) struct TreeNode {
     pub children: Vec<TreeNode>,
 }
 
-/// A node of smartcore's tree, which only serialization reaches.
+/// A node of smartcore's tree, which only serialization reaches. Rows at or below the value go to the true child.
 #[derive(Deserialize)]
-struct Split {
-    split_feature: usize,
-    split_value: Option<f64>,
-    true_child: Option<usize>,
-    false_child: Option<usize>,
+pub(crate) struct Split {
+    pub split_feature: usize,
+    pub split_value: Option<f64>,
+    pub true_child: Option<usize>,
+    pub false_child: Option<usize>,
+}
+
+/// The nodes of a tree of at most this many levels, the root first.
+pub(crate) fn splits((inputs, results, weights): &Training, levels: u16) -> Result<Vec<Split>, String> {
+    let parameters = DecisionTreeRegressorParameters { seed: Some(0), ..Default::default() }.with_max_depth(levels);
+    let tree = DecisionTreeRegressor::fit_with_weights(inputs, results, weights, parameters);
+    serde_json::to_value(tree.map_err(|failure| failure.to_string())?)
+        .and_then(|tree| Vec::<Split>::deserialize(&tree["tree_regressor"]["nodes"]))
+        .map_err(|failure| failure.to_string())
 }
 
 pub fn grow(data: &Dataset, samples: &Samples) -> Result<TreeNode, String> {
-    let (inputs, results, weights) = samples.training(|_| true);
-    let parameters = DecisionTreeRegressorParameters { seed: Some(0), ..Default::default() }.with_max_depth(LEVELS);
-    let tree = DecisionTreeRegressor::fit_with_weights(&inputs, &results, &weights, parameters);
-    let splits = serde_json::to_value(tree.map_err(|failure| failure.to_string())?)
-        .and_then(|tree| Vec::<Split>::deserialize(&tree["tree_regressor"]["nodes"]))
-        .map_err(|failure| failure.to_string())?;
+    let splits = splits(&samples.training(|_| true), LEVELS)?;
     let reader = Reader { data, samples, splits, least_gain: LEAST_GAIN * sum_of_squares(&data.response) };
     Ok(reader.node(0, "all rows".into(), (0..data.response.len()).collect()))
 }
