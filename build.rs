@@ -1,4 +1,4 @@
-//! Builds the probe runtime and the Cargo shim in `instrument/`, which the library embeds.
+//! Builds the probe runtimes and the Cargo shim in `instrument/`, which the library embeds.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hasher};
@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=CALLGROVE_WITHOUT_PROBES");
-    println!("cargo::rustc-check-cfg=cfg(probes, preloaded)");
+    println!("cargo::rustc-check-cfg=cfg(probes, preloaded, linked)");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     let target = variable("TARGET");
     // The variable lets a supported machine check the build that the others get.
@@ -17,11 +17,20 @@ fn main() {
     }
     println!("cargo::rustc-cfg=probes");
 
+    // Cached plans and snapshots are good only for the code that made them.
+    let mut hasher = DefaultHasher::new();
+    for folder in ["instrument", "src/binary", "src/probe", "src/impact"] {
+        println!("cargo::rerun-if-changed={folder}");
+        hash_sources(Path::new(folder), &mut hasher).expect("the sources can be read");
+    }
+    let version = format!("{:x}", hasher.finish());
+    println!("cargo::rustc-env=ANALYSIS_VERSION={version}");
+
     let compile = |source: &str, output: &str, flags: &[&str]| {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.args([source, "--edition=2024", "--target", &target, "-Cpanic=abort", "-Cstrip=debuginfo"]).args(flags);
         rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-        rustc.arg("-o").arg(Path::new(&variable("OUT_DIR")).join(output));
+        rustc.env("ANALYSIS_VERSION", &version).arg("-o").arg(Path::new(&variable("OUT_DIR")).join(output));
         assert!(rustc.status().expect("rustc starts").success(), "{source} did not build");
     };
     let link = "-Clink-args=-nostartfiles -Wl,-z,defs,-z,initfirst,-z,now";
@@ -31,14 +40,11 @@ fn main() {
         &["--crate-type=cdylib", "--cfg=preloaded", "-Copt-level=3", "-Clto", link],
     );
     compile("instrument/cargo_shim.rs", "cargo-shim", &["-Copt-level=1"]);
-
-    // Cached plans and snapshots are good only for the code that made them.
-    let mut hasher = DefaultHasher::new();
-    for folder in ["instrument", "src/binary", "src/probe", "src/impact"] {
-        println!("cargo::rerun-if-changed={folder}");
-        hash_sources(Path::new(folder), &mut hasher).expect("the sources can be read");
-    }
-    println!("cargo::rustc-env=ANALYSIS_VERSION={:x}", hasher.finish());
+    let one_object =
+        ["--crate-type=staticlib", "--emit=obj", "--cfg=linked", "-Copt-level=3", "-Clto", "-Ccodegen-units=1"];
+    compile("instrument/linked.rs", "probes.o", &one_object);
+    let archived = Command::new("ar").args(["crsD", "probes.a", "probes.o"]).current_dir(variable("OUT_DIR")).status();
+    assert!(archived.expect("ar, which comes with the C compiler, starts").success(), "ar failed");
 }
 
 fn hash_sources(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! - As a test's *runner*, and as *rustdoc*, it reports the command, folder and environment, and runs nothing.
 //! - As *rustc's wrapper* it asks the linker for a map. That changes neither the binary nor Cargo's fingerprints.
+//!   For static probes, which have a target folder of their own, it adds their flags too.
 //!
 //! A shell script would not do: some shells drop variables such as `CARGO_BIN_EXE_my-tool`.
 
@@ -54,6 +55,11 @@ fn compile(mut arguments: Vec<OsString>) -> io::Result<ExitCode> {
                 [OsStr::new("-Clink-arg=-Map="), map.as_os_str()].into_iter().collect(),
             ]);
         }
+    }
+    // Cargo caps the lints of other people's packages, and of no others.
+    let is_projects = env::var_os("CARGO_CRATE_NAME").is_some() && values(&arguments, "--cap-lints").next().is_none();
+    if let Some(flags) = env::var("CALLGROVE_PROBE_FLAGS").ok().filter(|_| is_projects) {
+        arguments.extend(flags.lines().map(Into::into));
     }
     let status = run(env::var_os("CALLGROVE_RUSTC_WRAPPER"), &arguments)?;
     if let (Some(Ok(linked)), Some(map), true) = (linked.map(fs::metadata), map, status == ExitCode::SUCCESS) {

@@ -1,13 +1,13 @@
 //! The one slow entry point: does what a probe asks.
 
 use crate::layout::{Event, event, flag, hook};
-use crate::stubs::{self, Registers};
-use crate::{area, files, fork_server, modules, stack, sys};
+use crate::stubs::Registers;
+use crate::{area, files, fork_server, modules, stack, sys, tls};
 
 /// Called by `callgrove_hook` with the registers of the probed instruction.
 pub unsafe extern "C" fn dispatch(registers: &mut Registers) {
     let named = |kind| Event { kind, ..Event::default() };
-    let thread = stubs::thread();
+    let thread = tls::thread();
     // SAFETY: the planner puts each hook only where the registers hold what is read from them here.
     unsafe {
         match registers.hook as u32 {
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn dispatch(registers: &mut Registers) {
                 stack::resume_at(frame_of(registers.rdi));
             }
             hook::UNWINDING => area::raise(flag::UNWOUND),
-            hook::LONGJMP => stack::resume_at(stubs::jump_target(registers.rdi as *const usize)),
+            hook::LONGJMP => stack::resume_at(tls::jump_target(registers.rdi as *const usize)),
             hook::SWITCH_STACK => area::raise(flag::UNBALANCED),
             hook::PANIC => area::raise(flag::PANICKED),
             hook::MUTE => (*thread).muted += 1,

@@ -175,6 +175,19 @@ pub struct PlanRequest {
 
 pub const PLAN_ATTEMPTS: u32 = 8;
 
+/// In place of an attempt, asks for a module's [`Extent`]s. The reply's `text_size` is their size.
+pub const EXTENTS: u32 = u32::MAX;
+
+/// Code of one of the project's functions, by which a static probe finds its frame. They are sorted.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub start: u64,
+    pub end: u64,
+    pub frame: u64,
+    pub mark: u64,
+}
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct PlanReply {

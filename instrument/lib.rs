@@ -18,9 +18,12 @@ mod freestanding;
 mod hooks;
 mod layout;
 mod modules;
+mod path;
+mod planner;
 mod stack;
 mod stubs;
 mod sys;
+mod tls;
 mod tree;
 
 use layout::{event, flag};

@@ -2,10 +2,10 @@
 
 use core::cell::UnsafeCell;
 
-use crate::files::PathBuffer;
-use crate::layout::{Event, PAGE, PLAN_ATTEMPTS, PlanLayout, PlanReply, PlanRequest, ShortPath, Stubs, event};
+use crate::layout::{Event, PAGE, PLAN_ATTEMPTS, PlanLayout, PlanReply, ShortPath, Stubs, event};
+use crate::path::PathBuffer;
 use crate::sys::{self, Fd};
-use crate::{area, stubs};
+use crate::{area, planner, stubs};
 
 /// The public start of the loader's `struct link_map`.
 #[repr(C)]
@@ -144,7 +144,7 @@ fn patch(map: &LinkMap, path: &[u8]) -> Module {
     // SAFETY: a module of zeros is valid.
     let mut module = Module { dynamic: map.dynamic, ..unsafe { core::mem::zeroed() } };
     for attempt in 0..PLAN_ATTEMPTS {
-        let Some(PlanReply { module: id, marks_offset, layout, file, .. }) = ask(attempt, path) else { break };
+        let Some(PlanReply { module: id, marks_offset, layout, file, .. }) = planner::ask(attempt, path) else { break };
         module.id = id;
         if map.bias.wrapping_add(layout.dynamic as usize) != map.dynamic {
             break;
@@ -163,28 +163,6 @@ fn patch(map: &LinkMap, path: &[u8]) -> Module {
         }
     }
     module
-}
-
-fn ask(attempt: u32, path: &[u8]) -> Option<PlanReply> {
-    const AF_UNIX: u16 = 1;
-    const SOCK_STREAM: usize = 1;
-    #[repr(C)]
-    struct Address(u16, ShortPath);
-    let address = Address(AF_UNIX, area::header().planner);
-    // SAFETY: the kernel reads a `sockaddr_un`, which the address holds, and any bytes are a reply.
-    unsafe {
-        let socket = Fd::new(sys::call(sys::SOCKET, [AF_UNIX.into(), SOCK_STREAM | sys::O_CLOEXEC]))?;
-        loop {
-            match sys::call(sys::CONNECT, [socket.0, &raw const address as usize, 110]) {
-                0 => break,
-                sys::EINTR => {}
-                _ => return None,
-            }
-        }
-        sys::send(socket.0, &PlanRequest { attempt, path_length: path.len() as u32 })?;
-        sys::send(socket.0, path)?;
-        sys::receive(socket.0)
-    }
 }
 
 fn reserve(region: usize, size: usize) -> bool {

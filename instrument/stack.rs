@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, compiler_fence};
 
 use crate::layout::{ROOT, flag};
-use crate::{area, stubs, sys, tree};
+use crate::{area, sys, tls, tree};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ const SIZE: usize = CALLS * size_of::<Call>() + SCRATCH_WORDS * 8;
 /// This thread's state, with a stack whose top may be read.
 fn ready() -> Option<*mut Thread> {
     const MADV_WIPEONFORK: usize = 18;
-    let thread = stubs::thread();
+    let thread = tls::thread();
     // SAFETY: only this thread, and its signal handlers, use its state. The limit is set last, and until
     // then every push comes here.
     unsafe {
@@ -119,6 +119,14 @@ pub fn enter(slot: usize, frame: u64) {
     }
 }
 
+/// Any return, for probes that have no quick path of their own.
+#[allow(dead_code, reason = "only the linked runtime calls it")]
+pub fn leave(slot: usize) {
+    let Some(thread) = ready() else { return };
+    // SAFETY: the stack is ready, and its first entry matches no slot.
+    unsafe { if (*(*thread).top).slot == slot { (*thread).top = (*thread).top.sub(1) } else { exit(slot) } }
+}
+
 /// A return that is not from the call on top.
 pub fn exit(slot: usize) {
     let Some(thread) = ready() else { return };
@@ -141,7 +149,7 @@ pub fn resume_at(pointer: usize) {
 }
 
 pub fn is_in_project() -> bool {
-    let thread = stubs::thread();
+    let thread = tls::thread();
     // SAFETY: the state is this thread's own.
     unsafe { (*thread).top != (*thread).base }
 }
@@ -154,7 +162,7 @@ pub fn scratch() -> Option<&'static mut [usize]> {
 
 /// The thread is ending.
 pub fn release() {
-    let thread = stubs::thread();
+    let thread = tls::thread();
     // SAFETY: the mapping is forgotten before it goes. A raw `clone` shares the state, but is not its owner.
     unsafe {
         let base = (*thread).base;

@@ -3,11 +3,10 @@
 //! At a function's entry and exits the flags and the red zone are dead, so the first two keep registers
 //! below the stack pointer. No register is assumed dead: gcc lets a caller rely on what its callee spares.
 
-use core::arch::{asm, global_asm};
+use core::arch::global_asm;
 use core::mem::offset_of;
 
 use crate::layout::{CACHE_ENTRIES, CACHE_START, Link, Stubs, hook};
-use crate::stack::Thread;
 
 /// What `callgrove_hook` saved, and what its caller pushed. Changes are put back.
 #[repr(C)]
@@ -30,12 +29,8 @@ pub struct Registers {
 }
 
 global_asm!(
-    ".pushsection .tbss.callgrove, \"awT\", @nobits",
-    ".balign 8",
-    ".globl callgrove_thread, callgrove_enter, callgrove_exit, callgrove_hook",
-    ".hidden callgrove_thread, callgrove_enter, callgrove_exit, callgrove_hook",
-    "callgrove_thread: .zero {thread_size}",
-    ".popsection",
+    ".globl callgrove_enter, callgrove_exit, callgrove_hook",
+    ".hidden callgrove_enter, callgrove_exit, callgrove_hook",
     ".pushsection .text.callgrove, \"ax\", @progbits",
     // rax holds the frame's key, and the trampoline left the real rax just below the stack pointer.
     ".balign 64",
@@ -125,7 +120,6 @@ global_asm!(
     "    popfq",
     "    ret",
     ".popsection",
-    thread_size = const size_of::<Thread>(),
     cache = const CACHE_START,
     cache_mask = const CACHE_ENTRIES - 1,
     node = const offset_of!(Link, node),
@@ -144,30 +138,4 @@ unsafe extern "C" {
 pub fn table() -> Stubs {
     let address = |stub: unsafe extern "C" fn()| stub as usize;
     Stubs { enter: address(callgrove_enter), exit: address(callgrove_exit), hook: address(callgrove_hook) }
-}
-
-/// Initial-exec TLS, which needs no call into the loader.
-#[inline]
-pub fn thread() -> *mut Thread {
-    let address;
-    // SAFETY: it only reads the thread pointer and the GOT.
-    unsafe {
-        asm!(
-            "mov {0}, fs:[0]",
-            "add {0}, [rip + callgrove_thread@GOTTPOFF]",
-            out(reg) address,
-            options(nostack, pure, readonly),
-        );
-    }
-    address
-}
-
-/// The stack pointer in a glibc `jmp_buf`, which keeps it scrambled with a per-process secret.
-pub unsafe fn jump_target(buffer: *const usize) -> usize {
-    let secret: usize;
-    // SAFETY: the caller passes a `jmp_buf`, and the secret is in every thread's control block.
-    unsafe {
-        asm!("mov {0}, fs:[0x30]", out(reg) secret, options(nostack, pure, readonly));
-        buffer.add(6).read().rotate_right(17) ^ secret
-    }
 }

@@ -188,7 +188,11 @@ fn classify_files<'data>(
     let compiled_in = unit.comp_dir.map_or(Path::new(""), as_path);
     // Before DWARF 5, files are numbered from one.
     for index in 0..=header.file_names().len() as u64 {
-        let Some(file) = header.file(index) else { break };
+        let Some(file) = header.file(index) else {
+            // A split unit has no name to stand for file zero.
+            info.files.push(FileKind::Other);
+            continue;
+        };
         let name = unit.attr_string(file.path_name())?;
         info.file_names.extend(name.slice().rsplit(|&byte| byte == b'/').next());
         if is_toolchain(compiled_in) {

@@ -1,4 +1,4 @@
-//! The ELF tables of a linked x86-64 program. The only user of `object`.
+//! The ELF tables of a linked x86-64 program.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -55,6 +55,8 @@ pub enum Pointee<'data> {
 
 pub struct Elf<'data> {
     file: ElfFile64<'data, LittleEndian>,
+    /// Holds what was stripped from the file.
+    debug_file: Option<ElfFile64<'data, LittleEndian>>,
     /// What is loaded, by address. Zeroed thread-locals take no addresses, and are left out.
     pub sections: Vec<Section<'data>>,
     /// These three are sorted by address, then name. A thread-local's address is its offset in the block.
@@ -74,7 +76,12 @@ pub struct Elf<'data> {
 
 impl<'data> Elf<'data> {
     pub fn parse(bytes: &'data [u8]) -> Result<Self, Unreadable> {
-        let file = ElfFile64::<LittleEndian>::parse(bytes)?;
+        Self::with_debug_file(bytes, None)
+    }
+
+    pub fn with_debug_file(bytes: &'data [u8], debug_file: Option<&'data [u8]>) -> Result<Self, Unreadable> {
+        let (file, debug_file) =
+            (ElfFile64::<LittleEndian>::parse(bytes)?, debug_file.map(ElfFile64::parse).transpose()?);
         if file.architecture() != Architecture::X86_64 {
             return Err(Unreadable::Unsupported("is not an x86-64 program"));
         }
@@ -83,7 +90,7 @@ impl<'data> Elf<'data> {
             return Err(Unreadable::Unsupported("has no code sections"));
         }
         let symbols = |kinds: &[SymbolKind]| {
-            let all = file.symbols().chain(file.dynamic_symbols());
+            let all = file.symbols().chain(file.dynamic_symbols()).chain(debug_file.iter().flat_map(|it| it.symbols()));
             let mut symbols: Vec<_> = all.filter(|it| kinds.contains(&it.kind())).filter_map(defined).collect();
             symbols.sort_unstable_by_key(|symbol| (symbol.address, symbol.name));
             symbols.dedup_by_key(|symbol| (symbol.address, symbol.name));
@@ -100,6 +107,7 @@ impl<'data> Elf<'data> {
             imports: Vec::new(),
             resolvers: Vec::new(),
             file,
+            debug_file,
         };
         elf.read_relocations()?;
         if !elf.is_relocatable() {
@@ -234,7 +242,8 @@ impl<'data> Elf<'data> {
 
     /// Any section's content, decompressed. Empty if there is no such section.
     pub fn section_content(&self, name: &str) -> Result<Cow<'data, [u8]>, Unreadable> {
-        Ok(self.file.section_by_name(name).map(|section| section.uncompressed_data()).transpose()?.unwrap_or_default())
+        let section = self.debug_file.iter().chain([&self.file]).find_map(|file| file.section_by_name(name));
+        Ok(section.map(|section| section.uncompressed_data()).transpose()?.unwrap_or_default())
     }
 
     /// The libraries that it asks for, and where it says to look for them.

@@ -2,6 +2,7 @@
 //!
 //! [`Program`] is the result. Nothing here knows about probes or tests' recordings.
 
+mod debug_file;
 mod debug_info;
 mod elf;
 mod extents;
@@ -13,6 +14,7 @@ mod unwind;
 mod variables;
 pub mod x86;
 
+pub use debug_file::debug_file_of;
 pub use debug_info::LineRow;
 pub use elf::{Elf, Pointee, SectionKind};
 pub use extents::{Extents, Object, Use};

@@ -62,23 +62,24 @@ pub struct Program<'data> {
 self_cell::self_cell!(
     /// A [`Program`] with the file that it borrows from.
     pub struct LoadedProgram {
-        owner: Mmap,
+        owner: (Mmap, Option<Mmap>),
         #[covariant]
         dependent: Program,
     }
 );
 
 impl LoadedProgram {
-    pub fn read(file: &File, scope: &Scope) -> Result<Self, Unreadable> {
+    pub fn read(file: &File, debug_file: Option<&File>, scope: &Scope) -> Result<Self, Unreadable> {
         // SAFETY: linkers replace a program, and the kernel refuses writes to one that is running.
-        let bytes = unsafe { Mmap::map(file) }.map_err(|_| Unreadable::Unsupported("cannot be mapped into memory"))?;
-        Self::try_new(bytes, |bytes| Program::parse(bytes, scope))
+        let map =
+            |file| unsafe { Mmap::map(file) }.map_err(|_| Unreadable::Unsupported("cannot be mapped into memory"));
+        let files = (map(file)?, debug_file.map(map).transpose()?);
+        Self::try_new(files, |(bytes, debug)| Program::of(Elf::with_debug_file(bytes, debug.as_deref())?, scope))
     }
 }
 
 impl<'data> Program<'data> {
-    pub fn parse(bytes: &'data [u8], scope: &Scope) -> Result<Self, Unreadable> {
-        let elf = Elf::parse(bytes)?;
+    pub fn of(elf: Elf<'data>, scope: &Scope) -> Result<Self, Unreadable> {
         let functions = find_functions(&elf)?;
         let (survey, debug) =
             rayon::join(|| Survey::new(&elf, &functions), || debug_info::read(&elf, &functions, scope));
@@ -117,7 +118,9 @@ impl<'data> Program<'data> {
                 "" => format!("{file}:{}", definition.line),
                 symbol => names::readable(symbol).into_owned(),
             };
-            let is_test_code = scope.is_test_code(&file, &name) || is_test_function(&name);
+            // gcc writes these to start and end a sanitizer.
+            let is_generated = name.starts_with("_sub_I_") || name.starts_with("_sub_D_");
+            let is_test_code = is_generated || scope.is_test_code(&file, &name) || is_test_function(&name);
             let frame = Frame { name, source: Some(SourceLine { file, line: definition.line }), is_test_code };
             ProjectFunction { function, frame, lines, locals, edge_marks: 0..self.listing(function).mark_count() }
         };

@@ -11,7 +11,7 @@ use std::{fs, io};
 use super::subject::{Execution, Feature, Subject};
 use super::{Options, Outcome, Spec};
 use crate::binary::Scope;
-use crate::host::{Analyses, Area, Cache, Capture, Ending, Invocation, Streams, Trace, Tracer};
+use crate::host::{Analyses, Area, Cache, Capture, Ending, Invocation, Probes, Streams, Trace, Tracer};
 use crate::impact::{Digests, Environment, hash_of, stamp_of};
 use crate::runner::why_untraced;
 use crate::{Error, Precision, Result};
@@ -45,7 +45,8 @@ impl<'a> Program<'a> {
         let (include, exclude) = (spec.include.clone(), spec.exclude.clone());
         let scope = Scope { root: sources.clone(), include, exclude, ..Scope::default() };
         let analyses = Arc::new(Analyses::new(Cache::open()?, Digests::default(), scope));
-        let tracer = Tracer::start(analyses.clone(), Precision::Edge, &options.interrupt).map_err(cannot_run)?;
+        let tracer = Tracer::start(analyses.clone(), Probes::Dynamic, Precision::Edge, &options.interrupt)
+            .map_err(cannot_run)?;
         Ok(Self {
             spec,
             sources,

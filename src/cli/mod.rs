@@ -4,6 +4,8 @@ mod analyze;
 #[cfg(probes)]
 mod breed;
 #[cfg(probes)]
+mod flags;
+#[cfg(probes)]
 mod forecast;
 #[cfg(probes)]
 mod gaps;
@@ -63,9 +65,11 @@ enum Command {
     Forecast(forecast::Args),
     #[cfg(probes)]
     Merge(merge::Args),
+    #[cfg(probes)]
+    Flags(flags::Args),
     /// Not on this platform: record, run, select, gaps, forecast, merge and breed need x86-64 Linux with glibc
     #[cfg(not(probes))]
-    #[command(aliases = ["run", "select", "gaps", "forecast", "merge", "breed"])]
+    #[command(aliases = ["run", "select", "gaps", "forecast", "merge", "flags", "breed"])]
     Record {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
         _arguments: Vec<std::ffi::OsString>,
@@ -111,6 +115,8 @@ fn dispatch(Cli { command, globals }: Cli) -> anyhow::Result<Verdict> {
         Command::Forecast(args) => forecast::run(args, &globals),
         #[cfg(probes)]
         Command::Merge(args) => merge::run(args, &globals),
+        #[cfg(probes)]
+        Command::Flags(args) => flags::run(args, &globals),
         #[cfg(not(probes))]
         Command::Record { .. } => anyhow::bail!(
             "probes need x86-64 Linux with glibc, which this build is not for; record there, and use its store or tree files here"

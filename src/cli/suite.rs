@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use callgrove::Precision;
-use callgrove::runner::{CargoOptions, Options, Shard};
+use callgrove::runner::{CargoOptions, Options, Probes, Shard};
 
 use super::globals::Globals;
 
@@ -18,6 +18,9 @@ pub struct SuiteArgs {
     /// Take only the I-th of N equal shares of the selection; `merge` joins their stores
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// How probes get into the tests
+    #[arg(long, value_enum, default_value_t)]
+    probes: Probes,
     /// How finely to record and compare
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
@@ -33,11 +36,12 @@ pub struct SuiteArgs {
 
 impl SuiteArgs {
     pub fn options(self, globals: &Globals, budget: Option<Duration>) -> Options {
-        let Self { filter, ctest, shard, precision, timeout, order, cargo } = self;
+        let Self { filter, ctest, shard, probes, precision, timeout, order, cargo } = self;
         Options {
             filter,
             cargo,
             ctest,
+            probes,
             shard,
             precision,
             store: globals.store.clone(),

@@ -3,6 +3,7 @@
 pub(crate) mod blob;
 mod columns;
 pub mod faults;
+pub mod handover;
 pub mod junit;
 pub mod matrix;
 pub mod order;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Cache;
-use crate::binary::{Elf, LinkMap, LoadedProgram, Scope, map_beside};
+use crate::binary::{Elf, LinkMap, LoadedProgram, Scope, debug_file_of, map_beside};
 use crate::format::blob::{self, Kind};
 use crate::impact::{Digests, Snapshot, hash_of, stamp_of};
 use crate::probe::layout::FileStamp;
@@ -25,6 +25,7 @@ pub struct Binary {
     pub stamp: FileStamp,
     pub image: ImageId,
     map: Option<PathBuf>,
+    debug_file: Option<PathBuf>,
 }
 
 /// The last few results, each worked out by one thread while any others wait.
@@ -79,16 +80,26 @@ impl Analyses {
         }
         let (path, stamp) = (path.canonicalize().ok()?, key.1);
         let (digest, map) = (self.digests.of(&path, stamp)?, map_beside(&path));
-        let image =
-            ImageId(hash_of((env!("ANALYSIS_VERSION"), digest, map.is_some(), self.scope_for(&path))).to_le_bytes());
-        Some(self.binaries.lock().unwrap().entry(key).or_insert(Binary { path, stamp, image, map }).clone())
+        let scope = self.scope_for(&path);
+        // The debug information of the system's libraries is large, and names none of the project's files.
+        let debug_file = (scope.root == self.scope.root).then(|| debug_file_of(&path)).flatten();
+        let image = ImageId(
+            hash_of((env!("ANALYSIS_VERSION"), digest, map.is_some(), debug_file.is_some(), scope)).to_le_bytes(),
+        );
+        Some(self.binaries.lock().unwrap().entry(key).or_insert(Binary { path, stamp, image, map, debug_file }).clone())
     }
 
     fn program(&self, binary: &Binary) -> Result<Arc<LoadedProgram>, String> {
         self.programs.get(binary, || {
             let file = File::open(&binary.path).ok().filter(|file| stamp_of(file.metadata()) == binary.stamp);
-            LoadedProgram::read(&file.ok_or("changed while it was in use")?, &self.scope_for(&binary.path))
-                .map_err(|it| it.to_string())
+            let debug_file =
+                binary.debug_file.as_ref().map(File::open).transpose().map_err(|_| "lost its debug file")?;
+            LoadedProgram::read(
+                &file.ok_or("changed while it was in use")?,
+                debug_file.as_ref(),
+                &self.scope_for(&binary.path),
+            )
+            .map_err(|it| it.to_string())
         })
     }
 

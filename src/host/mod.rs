@@ -9,6 +9,7 @@ mod cache;
 mod fork_server;
 mod memory_file;
 mod planner;
+mod probes;
 mod tracer;
 mod watchdog;
 
@@ -18,4 +19,5 @@ pub use cache::Cache;
 pub use fork_server::ForkServer;
 pub use memory_file::{Capture, path_of};
 pub use planner::Module;
+pub use probes::{Probes, StaticFlags};
 pub use tracer::{Ending, Exit, Invocation, Streams, Tracer};

@@ -18,7 +18,7 @@ use super::{Analyses, Binary};
 use crate::Precision;
 use crate::impact::stamp_of;
 use crate::probe::PlanFacts;
-use crate::probe::layout::{FileStamp, MARKS_START, PlanReply, PlanRequest, ShortPath};
+use crate::probe::layout::{EXTENTS, FileStamp, MARKS_START, PlanReply, PlanRequest, ShortPath};
 
 /// A binary that some test has loaded.
 pub struct Module {
@@ -112,7 +112,7 @@ impl Registry {
         stream.read_exact(&mut path)?;
         let path = Path::new(OsStr::from_bytes(&path));
         let plan = || {
-            self.module(path)
+            self.module(path, if attempt == EXTENTS { EXTENTS } else { 0 })
                 .and_then(|module| Ok((self.analyses.plan(&module.binary, self.precision, attempt)?, module)))
         };
         match self.watchdog.excuse(group, plan) {
@@ -134,11 +134,11 @@ impl Registry {
         }
     }
 
-    fn module(&self, path: &Path) -> Result<Arc<Module>, String> {
+    fn module(&self, path: &Path, first_attempt: u32) -> Result<Arc<Module>, String> {
         let known = self.by_file.lock().unwrap().entry(stamp_of(path.metadata())).or_default().clone();
         let analyse = || {
             let binary = self.analyses.identify(path).ok_or("cannot be read")?;
-            let (_, facts) = self.analyses.plan(&binary, self.precision, 0)?;
+            let (_, facts) = self.analyses.plan(&binary, self.precision, first_attempt)?;
             if facts.project_functions > 0 {
                 // A test may delete a program that it made, and the store will want its snapshot.
                 self.analyses.keep_image(&binary)?;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::memory_file::{memory_file, path_of};
 use super::planner::Planner;
 use super::watchdog::Watchdog;
-use super::{Analyses, Area, Capture};
+use super::{Analyses, Area, Capture, Probes};
 use crate::impact::Environment;
 use crate::probe::layout::AREA_VARIABLE;
 use crate::{Interrupt, Precision};
@@ -92,17 +92,23 @@ pub struct Exit {
 
 pub struct Tracer {
     runtime: File,
+    pub probes: Probes,
     pub(super) planner: Planner,
     pub(super) watchdog: Watchdog,
 }
 
 impl Tracer {
     /// Once `interrupt` is raised, every program that is running is killed.
-    pub fn start(analyses: Arc<Analyses>, precision: Precision, interrupt: &Interrupt) -> io::Result<Self> {
+    pub fn start(
+        analyses: Arc<Analyses>,
+        probes: Probes,
+        precision: Precision,
+        interrupt: &Interrupt,
+    ) -> io::Result<Self> {
         let mut runtime = memory_file()?;
         runtime.write_all(RUNTIME)?;
         let watchdog = Watchdog::start(interrupt.clone())?;
-        Ok(Self { runtime, planner: Planner::start(analyses, precision, watchdog.clone())?, watchdog })
+        Ok(Self { runtime, probes, planner: Planner::start(analyses, precision, watchdog.clone())?, watchdog })
     }
 
     pub(super) fn runtime_path(&self) -> String {
@@ -112,7 +118,9 @@ impl Tracer {
     /// The command, in a process group of its own, and reporting to `area` if there is one.
     pub(super) fn command(&self, invocation: &Invocation, area: Option<&Area>) -> Command {
         let mut command = invocation.command();
-        if let Some(area) = area {
+        if let (Some(area), Probes::Static) = (area, self.probes) {
+            command.env(concat!("CALLGROVE_AREA_", env!("ANALYSIS_VERSION")), area.name());
+        } else if let Some(area) = area {
             let mut preload = OsString::from(self.runtime_path());
             preload.extend(
                 invocation

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::Plan;
 use crate::Precision;
-use crate::binary::{LinkMap, Program, Scope};
+use crate::binary::{Elf, LinkMap, Program, Scope};
 use crate::impact::{Findings, Snapshot};
 
 const SOURCE: &str = "thread_local int seed = 3; const char *names[] = {\"a\", \"b\"}; struct G { ~G() { seed++; } };
@@ -29,7 +29,7 @@ fn a_damaged_program_is_planned_or_refused() {
                 .success()
         );
         let bytes = std::fs::read(folder.path().join("main")).unwrap();
-        let whole = Program::parse(&bytes, &scope).unwrap();
+        let whole = Elf::parse(&bytes).and_then(|elf| Program::of(elf, &scope)).unwrap();
         assert!(whole.project.len() >= 2);
         let before = Snapshot::take(&whole, &LinkMap::default(), &scope);
         let used: Vec<_> =
@@ -40,7 +40,7 @@ fn a_damaged_program_is_planned_or_refused() {
         proptest!(crate::seeded(cases), |(damage in damage)| {
             let mut bytes = bytes.clone();
             damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
-            if let Ok(program) = Program::parse(&bytes, &scope) {
+            if let Ok(program) = Elf::parse(&bytes).and_then(|elf| Program::of(elf, &scope)) {
                 let Plan { facts, bytes } = Plan::new(&program, Precision::Edge, 0);
                 prop_assert_eq!(bytes.len() as u64, facts.layout().trampolines_size + facts.layout().text_size);
                 let after = Snapshot::take(&program, &LinkMap::default(), &scope);

@@ -2,6 +2,7 @@
 //!
 //! Whatever is left without a probe is listed in the plan's facts.
 
+mod extents;
 #[cfg(test)]
 mod fuzz;
 #[path = "../../instrument/layout.rs"]

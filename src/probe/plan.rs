@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{PAGE, PlanLayout, hook};
+use super::layout::{EXTENTS, PAGE, PlanLayout, hook};
 use super::sites::{self, Hooks};
 use super::x86::{self, Patch, Place, Reach};
 use super::{Action, Moment, Probes};
@@ -21,6 +21,8 @@ pub struct Shortfall {
     /// With their names. Calls after they return may get the wrong parent.
     pub no_exits: Vec<(u32, String)>,
     pub no_edges: Vec<u32>,
+    /// With their names. They were compiled without static probes.
+    pub not_compiled_in: Vec<(u32, String)>,
     /// Why the module may read inputs unseen.
     pub hides_inputs: Option<String>,
 }
@@ -29,7 +31,7 @@ pub struct Shortfall {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlanFacts {
     /// A [`PlanLayout`].
-    layout: [u64; 7],
+    pub(super) layout: [u64; 7],
     pub project_functions: u32,
     pub marks: u32,
     pub has_debug_info: bool,
@@ -75,6 +77,9 @@ struct Job {
 impl Plan {
     /// Each `attempt` puts the trampolines at another distance from the module.
     pub fn new(program: &Program, precision: Precision, attempt: u32) -> Self {
+        if attempt == EXTENTS {
+            return Self::of_extents(program);
+        }
         let dynamic = program.elf.section_named(".dynamic").map_or(0, |section| section.range.start);
         let edge_marks =
             program.project.last().filter(|_| precision == Precision::Edge).map(|last| last.edge_marks.end);

@@ -28,6 +28,7 @@ mod techniques;
 mod verdict;
 mod worker;
 
+pub use crate::host::{Probes, StaticFlags};
 pub use crate::suite::{CargoOptions, ctest_names};
 pub(crate) use observe::why_untraced;
 pub use run::{Audit, Mode, RunOptions, RunReport};

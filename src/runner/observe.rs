@@ -162,6 +162,20 @@ pub fn observe(
     Observation { evidence, tree: StoredTree { keys: trace.keys, tree: trace.tree, doubts }, binaries }
 }
 
+/// Static probes give a tree, and no grounds for skipping the test.
+pub fn observe_static(test: &Test, mut trace: Trace, surroundings: &Surroundings) -> Observation {
+    let untraced = "static probes do not see the files and variables that it reads".to_owned();
+    if trace.modules.is_empty() && trace.unpatched.is_empty() {
+        let doubt = "it ran no static probe; compile and link it with what `callgrove flags` prints";
+        return unobserved(test, &[], Some(untraced), doubt, surroundings);
+    }
+    // A wrapper script has no probes, and needs none.
+    trace.untraced.clear();
+    let mut observation = observe(test, trace, Vec::new(), Precision::Function, surroundings);
+    observation.evidence.untraced = Some(untraced);
+    observation
+}
+
 /// libtest looks up the terminal's colours before any test code runs, and then does not use them.
 fn is_terminal_lookup(access: &Access) -> bool {
     !access.in_project
@@ -178,11 +192,12 @@ pub fn why_untraced(trace: &Trace, root: &Path) -> Option<String> {
     let projects = modules.clone().filter(|module| module.facts.project_functions > 0).count();
     if let Some(program) = trace.untraced.first() {
         return Some(format!(
-            "probes did not load into {}: it may be statically linked, setuid, or not for x86-64",
+            "probes did not load into {}: it may be statically linked, setuid, or not for x86-64; try --probes static for its tree",
             shown(program)
         ));
     } else if let Some((path, cause)) = trace.unpatched.first() {
-        return Some(format!("{} {cause}", shown(path)));
+        let advice = if cause.contains("patched") { "; try --probes static for its tree" } else { "" };
+        return Some(format!("{} {cause}{advice}", shown(path)));
     } else if let Some(access) = trace.accesses.iter().find(|access| access.kind == event::UNSEEN) {
         return Some(format!("it uses {}, which hides what it reads", String::from_utf8_lossy(&access.text)));
     } else if let Some((module, cause)) =
@@ -219,6 +234,7 @@ fn tree_doubts(trace: &Trace, root: &Path) -> Vec<String> {
             doubts.extend(functions.first().map(|(_, name)| format!("{name}{others} {fault}")));
         };
         list(facts.shortfall.no_entry.iter().collect(), "could not be patched");
+        list(facts.shortfall.not_compiled_in.iter().collect(), "got no static probe from the compiler");
         list(
             facts.shortfall.no_exits.iter().filter(|(function, _)| loaded.marks.contains(*function)).collect(),
             "could be patched only on entry",

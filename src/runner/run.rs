@@ -12,11 +12,11 @@ use super::save::{self, Saver};
 use super::schedule::{Schedule, Task};
 use super::worker::Worker;
 use super::{Event, Session, Shard};
-use crate::host::Tracer;
+use crate::host::{Probes, Tracer};
 use crate::store::Selection;
 use crate::suite::Job;
 use crate::tree::{Outcome, TestResult};
-use crate::{Error, Interrupt, Result};
+use crate::{Error, Interrupt, Precision, Result};
 
 /// Which tests a run takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +176,9 @@ impl Session<'_> {
         options: &RunOptions,
         saver: &mut Saver,
     ) -> Result<Vec<(usize, TestResult)>> {
-        let (tests, listener, precision) = (&self.suite.tests, self.listener, self.options.precision);
+        let (tests, listener) = (&self.suite.tests, self.listener);
+        let precision =
+            if self.options.probes == Probes::Static { Precision::Function } else { self.options.precision };
         let mut is_running = vec![false; tests.len()];
         order.iter().for_each(|&index| is_running[index] = true);
         if order.is_empty() {
@@ -186,7 +188,8 @@ impl Session<'_> {
         let (workers, schedule, surroundings) =
             (self.jobs().min(tasks.len()), Schedule::new(tasks), self.surroundings());
         let cannot_trace = |cause| Error::Usage(format!("tests cannot be run under probes here: {cause}"));
-        let tracer = Tracer::start(self.analyses.clone(), precision, &options.interrupt).map_err(cannot_trace)?;
+        let tracer = Tracer::start(self.analyses.clone(), self.options.probes, precision, &options.interrupt)
+            .map_err(cannot_trace)?;
         let deadline = self.options.budget.and_then(|budget| Instant::now().checked_add(budget));
 
         let prerequisites = order.iter().flat_map(|&index| &tests[index].after);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{CargoOptions, Shard};
-use crate::host::{Analyses, Cache};
+use crate::host::{Analyses, Cache, Probes};
 use crate::impact::{Digests, Surroundings};
 use crate::store::{CtestFolder, Selection, Store};
 use crate::suite::{BuildFolder, Notice, Project, Request, Suite};
@@ -24,6 +24,8 @@ pub struct Options {
     pub ctest: Option<PathBuf>,
     /// Run only one machine's share of the selection.
     pub shard: Option<Shard>,
+    /// How probes get into the tests.
+    pub probes: Probes,
     /// How finely to record and compare.
     pub precision: Precision,
     /// The store's folder, if it is not `.callgrove` in the project's root.
@@ -109,7 +111,7 @@ impl<'a> Session<'a> {
             Notice::Warning(message) => listener(Event::Warning(&message)),
         };
         let jobs = options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let request = Request { cargo: &options.cargo, ctest, jobs, timeout: options.timeout };
+        let request = Request { cargo: &options.cargo, ctest, probes: options.probes, jobs, timeout: options.timeout };
         let suite = project.build(&request, &cache, &digests, &notify)?;
 
         let known_salt = store.as_ref().map(Store::salt).transpose()?.flatten();

@@ -84,7 +84,7 @@ impl Session<'_> {
             let others = self.suite.ordering.prerequisites(index).chain(cleanups[index].iter().copied());
             others.filter(|&it| decisions[it].need.is_some()).for_each(|other| _ = linked.union(index, other));
         }
-        let latest = |name: &String| Some(histories.get(name)?.recordings.first()?);
+        let latest = |name: &String| histories.get(name)?.recordings.first();
         let time = |index: usize| latest(&tests[index].name).map(|recording| (recording.seconds * 1e6) as u64);
         let known: Vec<_> = order.iter().filter_map(|&index| time(index)).collect();
         let usual = known.iter().fold(0_u64, |sum, &it| sum.saturating_add(it)) / known.len().max(1) as u64;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::observe::{self, Observation};
 use super::verdict::Verdict;
 use crate::Precision;
-use crate::host::{Area, Capture, Exit, ForkServer, Streams, Tracer};
+use crate::host::{Area, Capture, Exit, ForkServer, Probes, Streams, Tracer};
 use crate::impact::{Access, Surroundings};
 use crate::probe::layout::event;
 use crate::suite::{Doctests, Harness, Job, Test};
@@ -71,7 +71,10 @@ impl Worker<'_> {
                     let is_write = |access: &&Access| (event::OVERWRITTEN..=event::ALIAS).contains(&access.kind);
                     legacy.writes = declared.iter().chain(&trace.accesses).filter(is_write).cloned().collect();
                 }
-                observe::observe(test, trace, declared, self.precision, self.surroundings)
+                match self.tracer.probes {
+                    Probes::Dynamic => observe::observe(test, trace, declared, self.precision, self.surroundings),
+                    Probes::Static => observe::observe_static(test, trace, self.surroundings),
+                }
             }
         };
         Ok(vec![(verdict.result(test, &observation), observation)])
@@ -82,7 +85,9 @@ impl Worker<'_> {
         let known =
             self.servers.iter().position(|(other, _)| Arc::ptr_eq(other, harness)).map(|at| self.servers.remove(at));
         let start = || ForkServer::start(self.tracer, &harness.invocation.with(flags), harness.longest_name).ok();
-        let entry = known.unwrap_or_else(|| (harness.clone(), harness.can_fork.then(start).flatten()));
+        let entry = known.unwrap_or_else(|| {
+            (harness.clone(), (harness.can_fork && self.tracer.probes == Probes::Dynamic).then(start).flatten())
+        });
         self.servers.drain(..self.servers.len().saturating_sub(MOST_SERVERS - 1));
         self.servers.push(entry);
         self.servers.last()?.1.as_ref()

@@ -11,7 +11,7 @@ use super::cargo::{self, CargoOptions};
 use super::config::{self, Config};
 use super::{BuildFolder, Notice, Test, commands, ctest, rules};
 use crate::binary::Scope;
-use crate::host::Cache;
+use crate::host::{Cache, Probes, StaticFlags};
 use crate::impact::Digests;
 use crate::matrix::Sequence;
 use crate::store::Store;
@@ -29,6 +29,7 @@ pub struct Project {
 pub struct Request<'a> {
     pub cargo: &'a CargoOptions,
     pub ctest: Option<Arc<BuildFolder>>,
+    pub probes: Probes,
     pub jobs: usize,
     /// For every test that the project gives none.
     pub timeout: Option<Duration>,
@@ -110,13 +111,15 @@ impl Project {
         if !self.is_cargo && *options != CargoOptions::default() {
             return Err(Error::Usage(format!("{} has no Cargo.toml, so Cargo's flags don't apply", root.display())));
         }
+        // This also puts back the library, which a C project's own build may name.
+        let static_flags = (request.probes == Probes::Static).then(|| StaticFlags::in_cache(cache)).transpose()?;
         commands::build(config, root, notify)?;
         let (include, exclude, test_code) = (config.include.clone(), config.exclude.clone(), config.test_code.clone());
         let mut scope = Scope { root: root.clone(), include, exclude, test_code, ..Scope::default() };
         let mut tests = Vec::new();
         let mut groups = HashSet::new();
         if self.is_cargo {
-            let build = cargo::Build { root, start: &self.start, options, cache, digests, notify };
+            let build = cargo::Build { root, start: &self.start, options, static_flags, cache, digests, notify };
             (tests, groups) = build.tests(&mut scope)?;
         }
         let is_partial = options.narrows() || self.is_cargo && self.start != *root;

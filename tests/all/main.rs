@@ -5,7 +5,11 @@ mod analyze;
 mod breed;
 #[cfg(probes)]
 mod cargo_suites;
+#[cfg(all(probes, feature = "system-tests"))]
+mod cmake;
 mod common;
+#[cfg(probes)]
+mod compilers;
 #[cfg(probes)]
 mod coverage;
 #[cfg(probes)]
@@ -13,6 +17,8 @@ mod edges;
 mod engine;
 #[cfg(probes)]
 mod gaps;
+#[cfg(all(probes, feature = "system-tests"))]
+mod handover;
 #[cfg(probes)]
 mod inputs;
 mod manual;
@@ -25,6 +31,12 @@ mod report;
 mod running;
 #[cfg(probes)]
 mod selection;
+#[cfg(probes)]
+mod shards;
+#[cfg(probes)]
+mod shells;
+#[cfg(probes)]
+mod static_probes;
 #[cfg(probes)]
 mod store_faults;
 mod study;

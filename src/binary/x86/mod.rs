@@ -8,7 +8,7 @@ mod survey;
 mod switches;
 
 pub use frame::{Frame, Slot, SlotUse};
-pub use listing::{Flow, Listing, Shape, Switch, is_padding, is_padding_instruction, list};
+pub use listing::{Flow, Listing, Shape, Switch, decode, is_padding, is_padding_instruction, list};
 pub use references::{Field, Target, references, stub_slot};
 pub use startup::{TestTable, main_reads_environment};
 pub use survey::Survey;

@@ -90,13 +90,20 @@ impl TestTable {
     /// libtest's types have no debug information in a test binary, so their layout is found from their values.
     pub fn find(elf: &Elf, functions: &[Function]) -> Option<Self> {
         let runner = functions.iter().position(|it| names::has_segment(it.name, "test_main_static"))?;
-        let mains = functions
+        let mut mains = functions
             .iter()
             .enumerate()
-            .filter(|(_, it)| it.range.end - it.range.start < 64 && names::has_segment(it.name, "main"));
-        let (main, code) = mains.map(|(index, it)| (index, up_to_call(elf, it.range.start))).find(|(_, code)| {
-            let callee = code.last().map(|call| address_in(elf, call).unwrap_or_else(|| call.near_branch_target()));
-            callee == Some(functions[runner].range.start)
+            .filter(|(_, it)| it.range.end - it.range.start < 256 && names::has_segment(it.name, "main"));
+        // Static probes put calls of their own before this one.
+        let is_runner = |it: &Instruction| {
+            address_in(elf, it).unwrap_or_else(|| it.near_branch_target()) == functions[runner].range.start
+        };
+        let (main, code) = mains.find_map(|(index, it)| {
+            let mut code: Vec<_> = decode(elf.bytes(it.range.clone()), it.range.start).collect();
+            let named = code.iter().position(is_runner)?;
+            let call = code[named..].iter().position(|it| matches!(it.mnemonic(), Mnemonic::Call | Mnemonic::Jmp))?;
+            code.truncate(named + call + 1);
+            Some((index, code))
         })?;
         let count = wide_immediate(last_write(&code, Register::RSI)?).unwrap_or(0);
         let start = if count == 0 { 0 } else { address_in(elf, last_write(&code, Register::RDI)?)? };

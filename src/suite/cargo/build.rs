@@ -13,7 +13,7 @@ use cargo_metadata::{Artifact, ArtifactDebuginfo, TargetKind};
 use super::reports::{self, Reports};
 use super::{CargoOptions, doctests, harnesses, manifest};
 use crate::binary::{Scope, as_linked, map_beside};
-use crate::host::Cache;
+use crate::host::{Cache, StaticFlags};
 use crate::impact::{Digests, Environment};
 use crate::suite::commands::relay;
 use crate::suite::{Notice, Test};
@@ -26,6 +26,8 @@ pub struct Build<'a> {
     pub root: &'a Path,
     pub start: &'a Path,
     pub options: &'a CargoOptions,
+    /// For static probes.
+    pub static_flags: Option<StaticFlags>,
     pub cache: &'a Cache,
     pub digests: &'a Digests,
     pub notify: &'a (dyn Fn(Notice) + Sync),
@@ -159,6 +161,8 @@ impl Build<'_> {
         variables.extend(["RUSTC_WRAPPER", "RUSTDOC"].map(|name| (name.into(), self.cache.path(shim).into())));
         variables.push(("CALLGROVE_RUSTDOC".into(), tools.rustdoc.clone()));
         variables.extend(tools.rustc_wrapper.clone().map(|wrapper| ("CALLGROVE_RUSTC_WRAPPER".into(), wrapper.into())));
+        variables
+            .extend(self.static_flags.iter().map(|it| ("CALLGROVE_PROBE_FLAGS".into(), it.rustc.join("\n").into())));
         Ok(variables)
     }
 
@@ -168,12 +172,19 @@ impl Build<'_> {
         command
             .args(["test", "--no-fail-fast", "--message-format=json-render-diagnostics"])
             .args(self.options.arguments());
+        let profile = self.options.profile_name();
         if adds_debug_info {
-            let profile = self.options.profile_name();
             command.args([
                 format!("--config=profile.{profile}.debug=true"),
                 format!("--config=profile.{profile}.strip=false"),
             ]);
+        }
+        if self.static_flags.is_some() {
+            // Inlining after the probes are in would move them to other functions.
+            command.arg(format!("--config=profile.{profile}.lto='off'"));
+            let folder = concat!("callgrove/static-", env!("ANALYSIS_VERSION"));
+            command.arg("--target-dir").arg(tools.target_folder.join(folder));
+        } else if adds_debug_info {
             command.arg("--target-dir").arg(tools.target_folder.join("callgrove"));
         }
         command.args(std::io::stderr().is_terminal().then_some("--color=always"));
