@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::Coverage;
 use super::altered::Earlier;
 use super::module::Module;
+use super::routine::{Part, Requirement};
 use super::survey::{Changed, survey};
 use crate::Result;
 use crate::matrix::RequirementKind;
@@ -61,6 +62,9 @@ pub struct Gaps {
     pub doubts: Vec<String>,
 }
 
+/// Each file's lines that have code in some binary.
+type Linked = FxHashMap<Arc<str>, BTreeSet<u32>>;
+
 impl Coverage<'_> {
     /// The gaps of the project that holds `folder`, as of its last run.
     pub fn gaps(&self, folder: &Path, extent: Extent) -> Result<Gaps> {
@@ -68,23 +72,18 @@ impl Coverage<'_> {
         let changed = self.changed(&root, extent)?;
         let LastChange(images) = self.store.note()?.filter(|_| extent == Extent::LastChange).unwrap_or_default();
 
-        let (mut covered, mut open, mut unsure) = (FxHashSet::default(), BTreeMap::new(), BTreeSet::new());
-        let mut linked = FxHashMap::<Arc<str>, BTreeSet<u32>>::default();
+        let (mut covered, mut open, mut unsure) = (FxHashSet::default(), Vec::new(), BTreeSet::new());
+        let (mut linked, no_text) = (Linked::default(), Sources::default());
         self.each_module(false, |image, module, entered| {
             let earlier = images.iter().find(|&&(_, new)| new == image).map(|&(old, _)| self.snapshot(old));
             let earlier = earlier.transpose()?.flatten();
-            let no_text = Sources::default();
             let earlier = earlier.as_ref().and_then(|snapshot| Module::new(snapshot, &no_text)).map(Earlier::new);
             let surveys = entered.par_iter().enumerate().filter(|&(function, _)| !module.is_derived(function));
             let surveys =
                 surveys.map(|(it, visits)| (it, survey(&module.routine(it), visits, &changed, earlier.as_ref())));
             for (function, survey) in surveys.collect::<Vec<_>>() {
                 covered.extend(survey.covered);
-                for (requirement, gap) in survey.open {
-                    // A copy that ran knows more of a gap than one that did not.
-                    let known = open.entry(requirement).or_insert_with(|| gap.clone());
-                    known.is_implied &= gap.is_implied;
-                }
+                open.push(survey.open);
                 unsure.extend(survey.is_unsure.then(|| module.snapshot.frames[function].name.clone()));
             }
             for row in module.bodies.functions.iter().flat_map(|body| &body.lines).filter(|row| row.line != 0) {
@@ -92,34 +91,36 @@ impl Coverage<'_> {
             }
             Ok(())
         })?;
-
-        let mut gaps: Vec<_> = open.into_iter().filter(|(it, _)| !covered.contains(it)).map(|(_, gap)| gap).collect();
-        for (name, file) in files.iter().filter(|(_, file)| !file.is_test_file) {
-            let has_code = |lines| linked.get(name.as_str()).is_some_and(|it| it.range(lines).next().is_some());
-            let functions = file.text.functions().iter();
-            gaps.extend(
-                functions.filter(|it| changed.any_in(name, it.lines.clone()) && !has_code(it.lines.clone())).map(
-                    |function| Gap {
-                        kind: RequirementKind::Function,
-                        file: name.clone(),
-                        line: *function.lines.start(),
-                        function: function.name.clone(),
-                        detail: "no test's binary holds this function".to_owned(),
-                        is_implied: false,
-                    },
-                ),
-            );
-        }
+        let mut gaps: Vec<_> = left_by_every_copy(open, &covered).chain(self.unlinked(&linked, &changed)).collect();
         gaps.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
 
         let mut doubts = self.doubts();
         doubts.extend(match (self.test_without_edges(), unsure.first()) {
             (Some(_), _) => Some("gaps inside functions need `callgrove record --precision edge`".to_owned()),
-            (_, first) => first.map(|it| format!("some functions ran with no record of their edges, such as {it}")),
+            (_, first) => first
+                .map(|it| format!("some functions are optimised, or ran with no record of their edges, such as {it}")),
         });
         let edited = files.par_iter().filter(|(name, file)| file.edited(&root, name).is_some());
         let has_extent = extent != Extent::LastChange || self.sources.has_change || !images.is_empty();
         Ok(Gaps { gaps, has_extent, edited: edited.map(|(name, _)| name.clone()).collect(), doubts })
+    }
+
+    /// The changed functions in the text that have no code in any binary.
+    fn unlinked(&self, linked: &Linked, changed: &Changed) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for (name, file) in self.sources.files.iter().filter(|(_, file)| !file.is_test_file) {
+            let has_code = |lines| linked.get(name.as_str()).is_some_and(|it| it.range(lines).next().is_some());
+            let functions = file.text.functions().iter().filter(|it| changed.any_in(name, it.lines.clone()));
+            gaps.extend(functions.filter(|it| !has_code(it.lines.clone())).map(|function| Gap {
+                kind: RequirementKind::Function,
+                file: name.clone(),
+                line: *function.lines.start(),
+                function: function.name.clone(),
+                detail: "no test's binary holds this function".to_owned(),
+                is_implied: false,
+            }));
+        }
+        gaps
     }
 
     fn changed(&self, root: &Path, extent: Extent) -> Result<Changed<'_>> {
@@ -136,4 +137,23 @@ impl Coverage<'_> {
             }
         }))
     }
+}
+
+/// Joins what each copy of each function leaves open.
+fn left_by_every_copy(
+    copies: Vec<Vec<(Requirement, Gap)>>,
+    covered: &FxHashSet<Requirement>,
+) -> impl Iterator<Item = Gap> {
+    let mut gaps = BTreeMap::new();
+    for open in copies {
+        // A copy that never ran, of a function that did, adds only the lines that the other copies lack.
+        let is_spare = open.first().is_some_and(|(it, _)| it.part == Part::Entry && covered.contains(it));
+        for (requirement, gap) in open {
+            if !covered.contains(&requirement) && (!is_spare || requirement.part == Part::Line) {
+                let is_implied = gap.is_implied && !is_spare;
+                gaps.entry(requirement).or_insert(gap).is_implied &= is_implied;
+            }
+        }
+    }
+    gaps.into_values()
 }

@@ -27,8 +27,9 @@ impl Changed<'_> {
 #[derive(Default)]
 pub struct Survey {
     pub covered: Vec<Requirement>,
+    /// If the copy never ran, its entry is first.
     pub open: Vec<(Requirement, Gap)>,
-    /// It ran with no record of its edges.
+    /// It ran with no record of its edges, or is optimised, so that its lines are only rough.
     pub is_unsure: bool,
 }
 
@@ -47,7 +48,7 @@ pub fn survey(routine: &Routine, visits: &[&Visit], changed: &Changed, earlier: 
         return survey;
     }
     let has_edges = visits.iter().all(|visit| visit.trace.has_edges_of(routine.function));
-    survey.is_unsure = !has_edges && !written.is_empty() && !is_test_code;
+    survey.is_unsure = (!has_edges || routine.body.locals.is_optimized) && !written.is_empty() && !is_test_code;
     let runs = module.runs(routine.function, visits);
     let has_run = |piece: usize| runs.keys().any(|run| run.pieces.contains(piece));
     let has_run_instruction = |it| has_run(routine.chart.pieces.partition_point(|piece| piece.instructions.end <= it));

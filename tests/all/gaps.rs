@@ -134,3 +134,19 @@ int main(int argc, char **argv) {
     both.ran();
     both.exits(0, &["gaps", "--all", "--deny"]);
 }
+
+#[test]
+fn a_templates_instances_share_their_gaps() {
+    let source = "template <class T> int f(T n) {
+  if constexpr (sizeof(T) > 4)
+    if (n) puts(\"wide\");
+  return n + 1;
+}
+auto unused = f<long>;
+int main() { return f(-1); }
+";
+    let project = Project::native("g++ -std=c++17", source, "narrow");
+    project.ran();
+    let found = project.text(&["gaps", "--all"]);
+    assert!(found.starts_with("main.cc:3: no test runs this line") && found.lines().count() == 1, "{found}");
+}
