@@ -94,6 +94,7 @@ enum Command {
 enum Verdict {
     Success,
     /// A test failed, or something was found that should fail a CI job.
+    #[cfg_attr(not(probes), allow(dead_code))]
     Failure,
     /// Ctrl-C left tests unfinished.
     #[cfg_attr(not(probes), allow(dead_code))]

@@ -9,6 +9,7 @@ use anstyle::{AnsiColor, Style};
 use callgrove::Error;
 use serde::Serialize;
 
+#[cfg(probes)]
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();

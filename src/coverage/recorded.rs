@@ -42,7 +42,7 @@ pub struct Coverage<'a> {
 impl<'a> Coverage<'a> {
     /// Reads each test's current recording.
     pub fn read(store: &'a Store) -> Result<Self> {
-        let current = store.current()?;
+        let (current, sources) = (store.current()?, Sources::read(store)?);
         let decode = |(.., bytes): &(i64, f64, Vec<u8>)| blob::decode::<Evidence>(Evidence::BLOB, bytes);
         let evidence: Vec<_> = current
             .par_iter()
@@ -68,12 +68,14 @@ impl<'a> Coverage<'a> {
             }
         }
         let tests = current.into_iter().zip(evidence).map(|(test, evidence)| {
-            let is_old = |trace: &ModuleTrace| newest[&binary(&test.name, trace)].1 != trace.image;
+            let is_old = |trace: &ModuleTrace| {
+                newest[&binary(&test.name, trace)].1 != trace.image || sources.outdated.contains(&trace.image)
+            };
             let is_behind = test.is_pending || evidence.as_ref().is_none_or(|it| it.modules.iter().any(is_old));
             let seconds = test.recording.map_or(0.0, |(_, seconds, _)| seconds);
             RecordedTest { name: test.name, after: test.after, seconds, evidence, is_behind }
         });
-        Ok(Self { store, tests: tests.collect(), sources: Sources::read(store)? })
+        Ok(Self { store, tests: tests.collect(), sources })
     }
 
     /// What the user should know of any result: which tests count for less than they run.

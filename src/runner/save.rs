@@ -158,7 +158,9 @@ impl<'a> Saver<'a> {
             if !change.is_empty() {
                 store.set_note(&LastChange(change))?;
             }
-            Sources::refresh(store, &self.session.suite.scope, &self.held, self.session.built)?;
+            let trials = plan.decisions.iter().flat_map(|decision| &decision.trial);
+            let checked = trials.flat_map(|trial| trial.binaries.iter().flatten()).map(|binary| binary.image).collect();
+            Sources::refresh(store, &self.session.suite.scope, &self.held, &checked, self.session.built)?;
             if !digests.is_empty() {
                 store.add_digests(&digests)?;
             }

@@ -37,6 +37,8 @@ pub struct Sources {
     pub files: BTreeMap<String, SourceFile>,
     /// There has been a change since the first recording.
     pub has_change: bool,
+    /// The recorded binaries that are of older text, because a run left them out.
+    pub outdated: BTreeSet<ImageId>,
     scanned: Option<SystemTime>,
 }
 
@@ -68,21 +70,36 @@ impl Sources {
         Ok(store.packed_note(NOTE)?.and_then(|bytes| blob::decode(BLOB, &bytes).ok()).unwrap_or_default())
     }
 
-    /// Brings the store's copy up to date after a run. `images` are the binaries that it may not have met.
-    pub(crate) fn refresh(store: &Store, scope: &Scope, images: &HashSet<ImageId>, built: Instant) -> Result<()> {
+    /// Brings the store's copy up to date after a run. `saved` are the binaries that the run recorded on, and
+    /// `checked` the others that it found to be the build's.
+    pub(crate) fn refresh(
+        store: &Store,
+        scope: &Scope,
+        saved: &HashSet<ImageId>,
+        checked: &HashSet<ImageId>,
+        built: Instant,
+    ) -> Result<()> {
+        let files_of = |image| -> Result<_> {
+            Ok(store.frames(image)?.into_iter().flatten().filter_map(|frame| Some(frame.source?.file)))
+        };
         let (mut sources, mut compiled) = (Self::read(store)?, BTreeSet::new());
         let all = if sources.files.is_empty() { store.current_images()? } else { HashSet::new() };
-        for &image in images.union(&all) {
-            compiled.extend(store.frames(image)?.into_iter().flatten().filter_map(|frame| Some(frame.source?.file)));
+        saved.union(&all).try_for_each(|&image| files_of(image).map(|files| compiled.extend(files)))?;
+        let edited = sources.scan(scope, compiled, SystemTime::now() - built.elapsed());
+        if edited.is_none() && sources.outdated.is_empty() {
+            return Ok(());
         }
-        match sources.scan(scope, compiled, SystemTime::now() - built.elapsed()) {
-            true => store.set_packed_note(NOTE, &blob::encode(BLOB, &sources)),
-            false => Ok(()),
+        let (edited, was_outdated) = (edited.unwrap_or_default(), std::mem::take(&mut sources.outdated));
+        for image in store.current_images()?.into_iter().filter(|it| !saved.contains(it) && !checked.contains(it)) {
+            if was_outdated.contains(&image) || files_of(image)?.any(|file| edited.contains(&file)) {
+                sources.outdated.insert(image);
+            }
         }
+        store.set_packed_note(NOTE, &blob::encode(BLOB, &sources))
     }
 
-    /// Whether anything is new.
-    fn scan(&mut self, scope: &Scope, mut compiled: BTreeSet<String>, built: SystemTime) -> bool {
+    /// The files whose text has changed. `None` if nothing at all is new.
+    fn scan(&mut self, scope: &Scope, mut compiled: BTreeSet<String>, built: SystemTime) -> Option<BTreeSet<String>> {
         let was_compiled: BTreeSet<_> =
             self.files.iter().filter(|(_, file)| file.is_compiled).map(|(name, _)| name.clone()).collect();
         compiled.extend(was_compiled.iter().cloned());
@@ -93,7 +110,7 @@ impl Sources {
             .filter(|&(name, stamp)| self.files.get(name).is_none_or(|it| it.stamp != stamp))
             .collect();
         if stale.is_empty() && names.len() == self.files.len() && compiled == was_compiled {
-            return false;
+            return None;
         }
 
         let watched: BTreeSet<_> = self.files.keys().filter_map(|name| Path::new(name).parent()).collect();
@@ -108,8 +125,11 @@ impl Sources {
             let is_new = self.scanned.is_some_and(|time| is_modified_since(&path, time))
                 || Path::new(name).parent().is_some_and(|folder| watched.contains(folder));
             let empty = SourceFile::default();
-            let old =
-                self.files.get(name).or(self.files.values().find(|it| it.text == text)).or(is_new.then_some(&empty));
+            let old = self
+                .files
+                .get(name)
+                .or_else(|| self.files.values().find(|it| it.text == text))
+                .or(is_new.then_some(&empty));
             let edits = old.map(|old| Edits::between(&old.text, &text)).unwrap_or_default();
             let changed = old.iter().flat_map(|old| &old.changed).filter_map(|&line| edits.moved(line)).collect();
             let file =
@@ -126,7 +146,9 @@ impl Sources {
         if is_change {
             self.files.values_mut().for_each(|file| file.changed.clear());
         }
+        let mut edited = BTreeSet::new();
         for (name, file, added) in read {
+            edited.extend(self.files.get(&name).is_some_and(|old| old.text != file.text).then(|| name.clone()));
             let changed = if is_change { added.unwrap_or_default() } else { file.changed };
             self.files.insert(name, SourceFile { changed, ..file });
         }
@@ -136,7 +158,7 @@ impl Sources {
             names.contains(name) && file.stamp != gone
         });
         (self.has_change, self.scanned) = (self.has_change || is_change, Some(built));
-        true
+        Some(edited)
     }
 }
 

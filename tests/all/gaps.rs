@@ -150,3 +150,16 @@ int main() { return f(-1); }
     let found = project.text(&["gaps", "--all"]);
     assert!(found.starts_with("main.cc:3: no test runs this line") && found.lines().count() == 1, "{found}");
 }
+
+#[test]
+fn a_binary_that_a_run_left_out_hides_no_gap() {
+    let project = Project::cargo("pub fn f(n: u8) -> u8 {\n n\n}\n#[test] fn inside() {}\n");
+    project.write("tests/outer.rs", "#[test] fn outside() { demo::f(1); }");
+    project.ran();
+    project.edit("src/lib.rs", " n\n", " n / 2\n");
+    project.text(&["run", "--lib"]);
+    let said = project.exits(1, &["gaps", "--deny"]).stderr;
+    assert!(String::from_utf8_lossy(&said).contains("yet to run on the latest code"));
+    project.ran();
+    project.exits(0, &["gaps", "--deny"]);
+}
