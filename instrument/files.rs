@@ -4,20 +4,20 @@ use crate::layout::{Event, event};
 use crate::path::PathBuffer;
 use crate::stubs::Registers;
 use crate::sys::{self, AT_FDCWD};
-use crate::{area, environment, stack, tls};
+use crate::{area, environment, limits, stack, tls};
 
 const AT_SYMLINK_NOFOLLOW: usize = 0x100;
 const AT_EMPTY_PATH: usize = 0x1000;
 
 /// The numbers are those of [`crate::layout::WATCHED_SYSCALLS`].
-pub unsafe fn before_syscall(registers: &Registers) {
-    let &Registers { rax: number, rdi: a, rsi: b, rdx: c, r10: d, r8: e, .. } = registers;
+pub unsafe fn before_syscall(registers: &mut Registers) {
+    let &mut Registers { rax: number, rdi: a, rsi: b, rdx: c, r10: d, r8: e, .. } = registers;
     // SAFETY: the arguments are the program's own, for this very call.
     unsafe {
         match number as u32 {
-            2 => note(opening(b), AT_FDCWD, a),
-            257 => note(opening(c), a, b),
-            437 if c != 0 => note(opening(*(c as *const usize)), a, b),
+            2 => open(b, AT_FDCWD, a),
+            257 => open(c, a, b),
+            437 if c != 0 => open(*(c as *const usize), a, b),
             85 => note(event::OVERWRITTEN, AT_FDCWD, a),
             // stat, access, truncate, chdir, chmod, getxattr; then their `at` forms and statx
             4 | 21 | 76 | 80 | 90 | 191 => note(event::LOOKED_FOR, AT_FDCWD, a),
@@ -41,6 +41,8 @@ pub unsafe fn before_syscall(registers: &Registers) {
             59 => exec(AT_FDCWD, a, c, |variables| sys::call(number, [a, b, variables])),
             322 => exec(a, b, d, |variables| sys::call(number, [a, b, c, variables, e])),
             60 => stack::release(),
+            160 => registers.rsi = limits::with_room(a, b),
+            302 if a == 0 => registers.rdx = limits::with_room(b, c),
             425 => unseen(b"io_uring"),
             155 | 161 | 165 | 308 => unseen(b"another root, mount or namespace"),
             _ => {}
@@ -48,17 +50,22 @@ pub unsafe fn before_syscall(registers: &Registers) {
     }
 }
 
-fn opening(flags: usize) -> u16 {
+fn open(flags: usize, folder: usize, path: usize) {
     const O_CREAT_EXCL: usize = 0o300;
     const O_TRUNC: usize = 0o1000;
     const O_DIRECTORY_OR_PATH: usize = 0o10200000;
-    match flags {
+    let kind = match flags {
         _ if flags & O_DIRECTORY_OR_PATH != 0 => event::LOOKED_FOR,
         _ if flags & O_CREAT_EXCL == O_CREAT_EXCL => event::MADE,
         _ if flags & O_TRUNC != 0 => event::OVERWRITTEN,
         _ if flags & 3 == sys::O_WRONLY => event::WRITTEN,
         _ => event::READ,
+    };
+    // What a write in place leaves depends on how long the file was.
+    if kind == event::WRITTEN && flags & sys::O_APPEND == 0 {
+        note(event::LOOKED_FOR, folder, path);
     }
+    note(kind, folder, path);
 }
 
 fn unseen(cause: &[u8]) {

@@ -17,6 +17,7 @@ mod fork_server;
 mod freestanding;
 mod hooks;
 mod layout;
+mod limits;
 mod modules;
 mod path;
 mod planner;

@@ -156,7 +156,7 @@ pub fn is_in_project() -> bool {
 
 /// Memory that a `vfork` child can use without leaving a mapping behind in its parent.
 pub fn scratch() -> Option<&'static mut [usize]> {
-    // SAFETY: the words follow the calls in this thread's mapping, and only `exec` uses them.
+    // SAFETY: the words follow the calls in this thread's mapping, and are used for one system call at a time.
     ready().map(|thread| unsafe { core::slice::from_raw_parts_mut((*thread).base.add(CALLS).cast(), SCRATCH_WORDS) })
 }
 

@@ -19,6 +19,7 @@ pub const SENDTO: usize = 44;
 pub const WAIT4: usize = 61;
 pub const GETCWD: usize = 79;
 pub const READLINK: usize = 89;
+pub const GETRLIMIT: usize = 97;
 pub const SETPGID: usize = 109;
 pub const GETPPID: usize = 110;
 pub const SIGALTSTACK: usize = 131;

@@ -246,14 +246,24 @@ impl<'data> Elf<'data> {
         Ok(section.map(|section| section.uncompressed_data()).transpose()?.unwrap_or_default())
     }
 
-    /// The libraries that it asks for, and where it says to look for them.
-    pub fn loader_requests(&self) -> Vec<&'data [u8]> {
+    /// The libraries that it asks for.
+    pub fn needed(&self) -> impl Iterator<Item = &'data [u8]> {
+        const DT_NEEDED: u64 = 1;
+        self.dynamic_strings(&[DT_NEEDED])
+    }
+
+    /// The folders in which it says to look for them.
+    pub fn search_path(&self) -> impl Iterator<Item = &'data [u8]> {
+        const DT_RPATH_AND_RUNPATH: [u64; 2] = [15, 29];
+        self.dynamic_strings(&DT_RPATH_AND_RUNPATH).flat_map(|list| list.split(|&byte| byte == b':'))
+    }
+
+    fn dynamic_strings(&self, tags: &'static [u64]) -> impl Iterator<Item = &'data [u8]> {
         let content = |name| self.section_named(name).map_or(&[][..], |section| section.bytes);
         let strings = content(".dynstr");
         let entries = content(".dynamic").as_chunks::<16>().0.iter().map(|entry| u128::from_le_bytes(*entry));
-        // DT_NEEDED, DT_RPATH and DT_RUNPATH
-        let offsets = entries.filter(|&entry| matches!(entry as u64, 1 | 15 | 29)).map(|entry| (entry >> 64) as usize);
-        offsets.filter_map(|offset| strings.get(offset..)?.split(|&byte| byte == 0).next()).collect()
+        let offsets = entries.filter(|&entry| tags.contains(&(entry as u64))).map(|entry| (entry >> 64) as usize);
+        offsets.filter_map(move |offset| strings.get(offset..)?.split(|&byte| byte == 0).next())
     }
 }
 

@@ -46,6 +46,8 @@ impl<'a, 'data> Extents<'a, 'data> {
         let sized = elf.objects.iter().filter(|symbol| symbol.size > 0);
         let mut named: Vec<_> =
             sized.map(|it| Object { range: it.address..it.address.saturating_add(it.size), name: it.name }).collect();
+        // ThinLTO gives anonymous constants names, which change with every build.
+        named.iter_mut().filter(|object| object.name.starts_with("anon.")).for_each(|object| object.name = "");
         // Code walks a section with a name of its own from end to end, as `linkme` and `inventory` do.
         let own_sections = elf.sections.iter().filter(|it| !it.name.starts_with('.') && it.kind != SectionKind::Code);
         named.extend(own_sections.map(|section| Object { range: section.range.clone(), name: section.name }));

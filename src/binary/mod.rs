@@ -16,7 +16,7 @@ pub mod x86;
 
 pub use debug_file::debug_file_of;
 pub use debug_info::LineRow;
-pub use elf::{Elf, Pointee, SectionKind};
+pub use elf::{Elf, Pointee, Section, SectionKind, Symbol};
 pub use extents::{Extents, Object, Use};
 pub use link_map::{Content, LinkMap, as_linked, map_beside};
 pub use program::{Function, LoadedProgram, Program, ProjectFunction};

@@ -14,7 +14,7 @@ mod tracer;
 mod watchdog;
 
 pub use analyses::{Analyses, Binary};
-pub use area::{Area, Trace};
+pub use area::{Area, LoadedModule, Trace};
 pub use cache::Cache;
 pub use fork_server::ForkServer;
 pub use memory_file::{Capture, path_of};

@@ -52,16 +52,6 @@ fn is_virtual(path: &Path) -> bool {
     ["/proc", "/sys", "/dev"].iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
 }
 
-/// Without `.`, and without `..` where it does not climb out of a link.
-fn tidy(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for component in path.components() {
-        let climbs = component.as_os_str() == ".." && result.file_name().is_some() && !result.is_symlink();
-        if climbs { _ = result.pop() } else { result.push(component) }
-    }
-    result
-}
-
 #[derive(Default)]
 struct Files {
     /// Those whose content the test has decided so far.
@@ -71,6 +61,10 @@ struct Files {
     /// The folders in which it makes or deletes anything.
     altered: FxHashSet<PathBuf>,
     made: FxHashSet<PathBuf>,
+    /// Those that it makes in a way that fails if they are there, with no look first.
+    left: Vec<PathBuf>,
+    /// Those that it adds to, and so holds something else after each run.
+    extended: FxHashSet<PathBuf>,
     /// New names for what was already there.
     aliases: FxHashMap<PathBuf, PathBuf>,
     /// The first of each kind of use of each path.
@@ -84,6 +78,20 @@ impl Files {
     fn original(&self, path: PathBuf) -> PathBuf {
         let renamed = path.ancestors().find_map(|name| Some((self.aliases.get(name)?, path.strip_prefix(name).ok()?)));
         renamed.map_or_else(|| path.clone(), |(source, rest)| source.components().chain(rest.components()).collect())
+    }
+
+    /// Without `.`, and without `..` where it does not climb out of a link. A folder that it climbs out of must exist.
+    fn tidy(&mut self, path: &Path) -> PathBuf {
+        let mut result = PathBuf::new();
+        for component in path.components() {
+            if component.as_os_str() == ".." && result.file_name().is_some() && !result.is_symlink() {
+                self.note_use(result.clone(), EXISTS, stamp_of(fs::metadata(&result)));
+                result.pop();
+            } else {
+                result.push(component);
+            }
+        }
+        result
     }
 
     fn note_use(&mut self, path: PathBuf, kind: u16, stamp: FileStamp) {
@@ -113,7 +121,7 @@ impl Files {
             {
                 continue;
             }
-            let name = tidy(access.path());
+            let name = files.tidy(access.path());
             let is_own_link = existence(stamp) == LINK && files.aliases.contains_key(&name);
             let path = if is_own_link { name.clone() } else { files.original(name.clone()) };
             files.own.extend(is_own_link.then(|| name.clone()));
@@ -131,20 +139,25 @@ impl Files {
                 event::REMOVED | event::MADE if is_there == (kind == event::MADE) => {
                     files.note_use(path, EXISTS, stamp)
                 }
-                event::WRITTEN if is_there => {}
+                event::WRITTEN if is_there => {
+                    files.note_use(path.clone(), EXISTS, stamp);
+                    files.extended.insert(path);
+                }
                 // If this file is left behind, the next run adds to it, and may read what it then holds.
                 event::WRITTEN => {
                     files.note_use(path.clone(), EXISTS, stamp);
                     files.note_own(path);
                 }
                 event::OVERWRITTEN | event::MADE => {
+                    files.left.extend((kind == event::MADE && !files.cleared.contains(&path)).then(|| path.clone()));
                     files.made.insert(path.clone());
                     files.note_own(path);
                 }
                 event::ALIAS => {
                     let Some(source) = sources.remove(&access.process) else { continue };
                     let (found, source) =
-                        (source.file, files.original(tidy(&name.parent().unwrap_or(&name).join(source.path()))));
+                        (source.file, files.tidy(&name.parent().unwrap_or(&name).join(source.path())));
+                    let source = files.original(source);
                     if found != FileStamp::default() {
                         files.note_use(source.clone(), EXISTS, found);
                     }
@@ -205,6 +218,11 @@ pub fn inputs_of(
             continue;
         }
         let place = surroundings.place(path, &variables);
+        // The kernel names a running program, an open folder and the working folder by where links lead.
+        if *kind == event::LOOKED_FOR && path.canonicalize().is_ok_and(|real| real != *path) {
+            let subject = Subject::Destination(place.clone());
+            subjects.insert(subject.clone(), surroundings.state(&subject, environment));
+        }
         let only_existence = *kind == EXISTS || *kind != event::READ && (files.cleared.contains(path) || is_program());
         let (subject, state) = match *kind {
             event::LISTED => {
@@ -212,7 +230,10 @@ pub fn inputs_of(
                 let is_steady = |_: &u128| files.altered.contains(path) || stamp_of(fs::metadata(path)) == stamp;
                 (subject.clone(), surroundings.state(&subject, environment).filter(is_steady))
             }
-            event::READ => (Subject::Content(place), surroundings.digests.content(path, stamp)),
+            event::READ => (
+                Subject::Content(place),
+                surroundings.digests.content(path, stamp).filter(|_| !files.extended.contains(path)),
+            ),
             event::READ_LINK if path.is_symlink() => {
                 let subject = Subject::Link(place);
                 (subject.clone(), surroundings.state(&subject, environment))
@@ -222,6 +243,9 @@ pub fn inputs_of(
             _ => (Subject::Attributes(place), Some(attributes(stamp))),
         };
         subjects.insert(subject, state);
+    }
+    if let Some(path) = files.left.iter().find(|path| path.exists()) {
+        subjects.insert(Subject::Leftover(surroundings.place(path, &variables)), Some(ABSENT));
     }
     subjects.into_iter().map(|(subject, state)| Input { subject, state }).collect()
 }

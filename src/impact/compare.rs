@@ -41,10 +41,21 @@ pub struct Comparison<'a> {
     /// The old and the new nodes that may have only one partner, and already have it.
     taken: [FxHashSet<NodeIndex>; 2],
     names: OnceLock<[FxHashSet<String>; 2]>,
+    data_by_symbol: OnceLock<FxHashMap<&'a str, Option<NodeIndex>>>,
 }
 
 /// For each pair that leads to a difference, the next pair on the way there; itself, if it is the difference.
 pub struct Taint(Vec<Option<PairId>>);
+
+/// `None` for a symbol that several objects have.
+fn data_by_symbol(snapshot: &Snapshot) -> FxHashMap<&str, Option<NodeIndex>> {
+    let mut nodes = FxHashMap::default();
+    let is_data = |&node: &NodeIndex| matches!(snapshot.graph[node].kind, NodeKind::Constant | NodeKind::Variable);
+    for node in snapshot.graph.node_indices().filter(is_data) {
+        nodes.entry(snapshot.symbol(node)).and_modify(|only| *only = None).or_insert(Some(node));
+    }
+    nodes
+}
 
 /// A name that stays the same when a closure is added before this one.
 fn identity(snapshot: &Snapshot, node: NodeIndex) -> String {
@@ -65,6 +76,7 @@ impl<'a> Comparison<'a> {
             partners,
             taken: Default::default(),
             names: OnceLock::new(),
+            data_by_symbol: OnceLock::new(),
         };
         this.pair(old.index.startup, new.index.startup);
         for test in &old.index.tests {
@@ -115,13 +127,30 @@ impl<'a> Comparison<'a> {
         let mut pending = Vec::new();
         let first = self.visit(old.into(), new.into(), &mut pending);
         while let Some(pair) = pending.pop() {
-            let (old, new) = (self.old, self.new);
-            for (old, new) in old.graph.neighbors(self.pairs[pair].old).zip(new.graph.neighbors(self.pairs[pair].new)) {
+            for (old, new) in self.references(self.pairs[pair].old, self.pairs[pair].new).into_iter().flatten() {
                 let referred = self.visit(old, new, &mut pending);
                 self.pairs.add_edge(pair, referred, ());
             }
         }
         first
+    }
+
+    /// The two nodes' references, side by side. `None` if they can't all be.
+    fn references(&self, old: NodeIndex, new: NodeIndex) -> Option<Vec<(NodeIndex, NodeIndex)>> {
+        let (before, after): (Vec<_>, Vec<_>) =
+            (self.old.graph.neighbors(old).collect(), self.new.graph.neighbors(new).collect());
+        let in_step = |index: usize| after.get(index).copied().filter(|_| before.len() == after.len());
+        if self.old.graph[old].kind != NodeKind::Named {
+            return (before.len() == after.len()).then(|| before.into_iter().zip(after).collect());
+        }
+        let namesake = |node: NodeIndex| {
+            self.data_by_symbol.get_or_init(|| data_by_symbol(self.new)).get(self.old.symbol(node)).copied().flatten()
+        };
+        before
+            .iter()
+            .enumerate()
+            .map(|(index, &node)| Some((node, namesake(node).or_else(|| in_step(index))?)))
+            .collect()
     }
 
     fn visit(&mut self, old: NodeIndex, new: NodeIndex, pending: &mut Vec<PairId>) -> PairId {
@@ -159,8 +188,7 @@ impl<'a> Comparison<'a> {
                 return Some(Difference::Identity);
             }
         }
-        let is_same =
-            was.hash == is.hash && self.old.graph.neighbors(old).count() == self.new.graph.neighbors(new).count();
+        let is_same = was.hash == is.hash && self.references(old, new).is_some();
         if is_same { (was.position != is.position).then_some(Difference::Position) } else { Some(Difference::Content) }
     }
 
@@ -211,18 +239,14 @@ impl<'a> Comparison<'a> {
         let named =
             path.iter().map(|&pair| self.old.name(self.pairs[pair].old).into_owned()).filter(|name| !name.is_empty());
         let mut names: Vec<_> = start.map(str::to_owned).into_iter().chain(named).collect();
-        if self.old.symbol(last.old).is_empty()
-            && (path.len() > 1 || start.is_none() || self.old.graph[last.old].kind != NodeKind::Startup)
-        {
-            names.push(
-                match self.old.graph[last.old].kind {
-                    _ if last.difference == Some(Difference::Position) => "a panic's line number",
-                    NodeKind::Function | NodeKind::Project(_) => "a function",
-                    NodeKind::Variable => "a variable",
-                    _ => "a constant",
-                }
-                .to_owned(),
-            );
+        match self.old.graph[last.old].kind {
+            _ if !self.old.symbol(last.old).is_empty() => {}
+            _ if last.difference == Some(Difference::Position) => names.push("a panic's line number".to_owned()),
+            NodeKind::Startup => return "the libraries that it links, or its initialisers, changed".to_owned(),
+            NodeKind::Function | NodeKind::Project(_) => names.push("a function".to_owned()),
+            NodeKind::Variable => names.push("a variable".to_owned()),
+            NodeKind::Named => names.push("data that it may use".to_owned()),
+            NodeKind::Constant | NodeKind::Import => names.push("a constant".to_owned()),
         }
         if names.len() > MOST_NAMES {
             names.splice(1..names.len() - 2, ["…".to_owned()]);

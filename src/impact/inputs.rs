@@ -46,6 +46,10 @@ pub enum Subject {
     /// What it points to if it is a link, and otherwise its attributes.
     Link(Place),
     Listing(Place),
+    /// Where the links on the way to it lead.
+    Destination(Place),
+    /// The test made it, and left it, so that making it again may fail.
+    Leftover(Place),
     Variable(String),
     WholeEnvironment,
 }
@@ -216,7 +220,10 @@ impl<'a> Surroundings<'a> {
                 self.digests.content(&path, stamp)
             }
             Subject::Attributes(place) => Some(attributes(stamped(place).0)),
-            Subject::Existence(place) => Some(existence(stamped(place).0)),
+            Subject::Existence(place) | Subject::Leftover(place) => Some(existence(stamped(place).0)),
+            Subject::Destination(place) => {
+                Some(self.path(place, environment).canonicalize().map_or(ABSENT, |real| self.salted([real])))
+            }
             Subject::Link(place) => match fs::read_link(self.path(place, environment)) {
                 Ok(target) => Some(self.salted([target])),
                 Err(_) => Some(attributes(stamped(place).0)),
@@ -251,6 +258,8 @@ impl Subject {
             | Self::Attributes(place)
             | Self::Existence(place)
             | Self::Link(place)
+            | Self::Destination(place)
+            | Self::Leftover(place)
             | Self::Listing(place) => Some(place),
             Self::Variable(_) | Self::WholeEnvironment => None,
         }
@@ -282,6 +291,8 @@ impl Input {
                 Some(name) => format!("it reads the whole environment, where ${} looks secret", name.display()),
                 None => "it reads the whole environment, which changed".to_owned(),
             },
+            (Subject::Destination(place), _) => format!("{place} leads somewhere else"),
+            (Subject::Leftover(place), _) => format!("it left {place} behind, and has not yet run with that there"),
             (Subject::Listing(place), Some(_)) => format!("the list of files in {place} changed"),
             (subject, state) => {
                 let place = subject.place().map(Place::to_string).unwrap_or_default();

@@ -10,6 +10,7 @@ mod evidence;
 mod findings;
 mod inputs;
 mod marks;
+mod read_function;
 mod secrets;
 mod slots;
 mod snapshot;

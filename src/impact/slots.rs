@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use crate::binary::Locals;
 use crate::binary::x86::{Frame, Listing, Slot, SlotUse};
+use crate::binary::{FrameBase, Locals};
 
 pub struct Layout {
     pub frame: Frame,
@@ -14,6 +14,8 @@ pub struct Layout {
     variables: Vec<Range<i64>>,
     /// Below this, slots are only written: they are the arguments of calls.
     arguments_end: i64,
+    /// gcc, which counts from the caller's frame, may put a larger temporary in a variable's place.
+    shares_slots: bool,
 }
 
 impl Layout {
@@ -29,22 +31,48 @@ impl Layout {
             }
             overlaps
         });
-        let used = frame.slots.iter().flatten().filter(|slot| slot.usage != SlotUse::Write).map(|slot| slot.offset);
-        let arguments_end = used.fold(variables.first()?.start, i64::min);
-        Some(Self { frame, variables, arguments_end })
+        // A call's arguments may also be written through a copy of the stack pointer.
+        let is_own = |slot: &&Slot| {
+            slot.usage != SlotUse::Write && (slot.usage, slot.offset) != (SlotUse::Address, frame.bottom)
+        };
+        let arguments_end = frame
+            .slots
+            .iter()
+            .flatten()
+            .filter(is_own)
+            .map(|slot| slot.offset)
+            .fold(variables.first()?.start, i64::min);
+        let shares_slots = locals.variables.iter().any(|variable| variable.base == FrameBase::Caller);
+        Some(Self { frame, variables, arguments_end, shares_slots })
     }
 
     fn is_outgoing(&self, slot: Slot) -> bool {
         slot.is_from_bottom && slot.offset < self.arguments_end
     }
 
-    /// The bytes that an instruction may reach through a slot, and whether they are known to be one variable.
-    fn reach(&self, slot: Slot) -> (Range<i64>, bool) {
-        match self.variables.get(self.variables.partition_point(|extent| extent.end <= slot.offset)) {
-            _ if slot.usage != SlotUse::Address => (slot.offset..slot.offset + slot.size, false),
-            Some(extent) if extent.start <= slot.offset => (extent.clone(), true),
-            next => (slot.offset..next.map_or(0, |extent| extent.start.min(0)).max(slot.offset + 1), false),
+    fn variable_at(&self, offset: i64) -> Option<&Range<i64>> {
+        self.variables
+            .get(self.variables.partition_point(|extent| extent.end <= offset))
+            .filter(|extent| extent.start <= offset)
+    }
+
+    /// The bytes that an instruction may reach through a slot.
+    fn reach(&self, slot: Slot) -> Range<i64> {
+        let next = self.variables.get(self.variables.partition_point(|extent| extent.start <= slot.offset));
+        let unclaimed = next.map_or(0, |extent| extent.start.min(0)).max(slot.offset + 1);
+        match self.variable_at(slot.offset) {
+            _ if slot.usage != SlotUse::Address => slot.offset..slot.offset + slot.size,
+            Some(variable) if self.shares_slots => variable.start..unclaimed.max(variable.end),
+            Some(variable) => variable.clone(),
+            None => slot.offset..unclaimed,
         }
+    }
+
+    /// Whether a slot is surely the function's own: a variable, or a spill that it reads back.
+    fn is_local(&self, slot: Slot) -> bool {
+        let reads_it = |other: &Slot| other.usage == SlotUse::Read && other.offset == slot.offset;
+        slot.offset + slot.size <= -8
+            && (self.variable_at(slot.offset).is_some() || self.frame.slots.iter().flatten().any(reads_it))
     }
 }
 
@@ -56,15 +84,16 @@ impl Moves {
     /// Notes that two instructions correspond. False if their slots cannot.
     pub fn add(&mut self, layouts: [&Layout; 2], slots: [Slot; 2]) -> bool {
         let distance = slots[1].offset - slots[0].offset;
-        let [(old, old_is_variable), (new, new_is_variable)] = [0, 1].map(|side| layouts[side].reach(slots[side]));
+        let [old, new] = [0, 1].map(|side| {
+            layouts[side].variable_at(slots[side].offset).filter(|_| slots[side].usage == SlotUse::Address)
+        });
         let is_incoming = slots.iter().any(|slot| slot.offset >= -8);
         let is_outgoing = (0..2).any(|side| layouts[side].is_outgoing(slots[side]));
         let fits = (slots[0].usage, slots[0].size) == (slots[1].usage, slots[1].size)
             && (!is_incoming || distance == 0)
             && (!is_outgoing || distance == layouts[1].frame.bottom - layouts[0].frame.bottom)
-            && (!(old_is_variable && new_is_variable) || (old.start + distance..old.end + distance) == new);
-        self.0[0].push((old, distance));
-        self.0[1].push((new, distance));
+            && old.zip(new).is_none_or(|(old, new)| (old.start + distance..old.end + distance) == *new);
+        (0..2).for_each(|side| self.0[side].push((layouts[side].reach(slots[side]), distance)));
         fits
     }
 
@@ -72,7 +101,7 @@ impl Moves {
     pub fn add_lone_store(&mut self, side: usize, layout: &Layout, slot: Slot) -> bool {
         const NOWHERE: i64 = i64::MIN;
         self.0[side].push((slot.offset..slot.offset + slot.size, NOWHERE));
-        slot.offset + slot.size <= -8 && !layout.is_outgoing(slot)
+        layout.is_local(slot)
     }
 
     /// Whether no byte went two ways.

@@ -26,6 +26,8 @@ pub enum NodeKind {
     /// Data that can change, so that which one is meant matters as well as what it holds.
     Variable,
     Import,
+    /// Objects that may be used, though nothing says so. Each is compared with the new one of its name.
+    Named,
     /// What runs or is needed in every process.
     Startup,
 }

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::snapshot::NodeKind;
 use crate::binary::x86::stub_slot;
-use crate::binary::{Extents, Function, Object, Pointee, Program, SectionKind, Use};
+use crate::binary::{Extents, Function, Object, Pointee, Program, SectionKind, Use, names};
 
 /// Something that becomes a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,8 +17,18 @@ pub enum Thing<'data> {
     /// Its range is of offsets in the thread-local block.
     ThreadLocal(Object<'data>),
     Import(&'data str),
+    /// See [`NodeKind::Named`].
+    Named(Vec<Thing<'data>>),
+    /// The same, of every object that has a name.
+    AllNamed,
     /// An address that is in nothing, such as that of the ELF header.
     Nothing,
+}
+
+impl Thing<'_> {
+    pub fn has_name(&self) -> bool {
+        matches!(self, Self::Data(object) | Self::ThreadLocal(object) if !object.name.is_empty())
+    }
 }
 
 /// A thing, and an offset in it.
@@ -111,6 +121,18 @@ impl<'data> Resolver<'_, 'data> {
         }
     }
 
+    /// The object that ends at `address`, since C may point just past one, and perhaps those that start soon after.
+    pub fn neighbours(&self, address: u64, may_be_biased: bool) -> Thing<'data> {
+        const LARGEST_BIAS: u64 = 1024;
+        let named = self.extents.named();
+        let reach = address + if may_be_biased { LARGEST_BIAS } else { 0 };
+        let near =
+            named[named.partition_point(|it| it.range.end < address)..].iter().take_while(|it| it.range.start <= reach);
+        Thing::Named(
+            near.filter(|it| !it.range.contains(&address)).cloned().map(Thing::Data).filter(Thing::has_name).collect(),
+        )
+    }
+
     /// Anything but a function.
     pub fn describe(&self, thing: &Thing<'data>) -> Description<'data> {
         let elf = &self.program.elf;
@@ -136,6 +158,12 @@ impl<'data> Resolver<'_, 'data> {
                 let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
                 Description { kind: NodeKind::Import, hash, position: 0, symbol: name, references: Vec::new() }
             }
+            Thing::Named(things) => {
+                Description { kind: NodeKind::Named, hash: 0, position: 0, symbol: "", references: things.clone() }
+            }
+            Thing::AllNamed => self.describe(&Thing::Named(
+                self.extents.named().iter().cloned().map(Thing::Data).filter(Thing::has_name).collect(),
+            )),
             Thing::Nothing | Thing::Function(_) => {
                 Description { kind: NodeKind::Constant, hash: 0, position: 0, symbol: "", references: Vec::new() }
             }
@@ -151,10 +179,15 @@ impl<'data> Resolver<'_, 'data> {
         };
         let mut hasher = Xxh3Default::new();
         let mut references = Vec::new();
+        // Tables that the C++ compiler makes never point past an object.
+        let is_c_variable = !object.name.is_empty() && !object.name.starts_with("_ZT") && !names::is_rust(object.name);
         for &(address, pointee) in elf.pointers_in(content.clone()) {
             let (at, (thing, offset)) = (address - content.start, self.follow(pointee));
             mask(at..at + 8);
             (at, offset).hash(&mut hasher);
+            if let (Pointee::Local(to), Thing::Data(_), true) = (pointee, &thing, is_c_variable) {
+                references.push(self.neighbours(to, false));
+            }
             references.push(thing);
         }
         let mut position = 0;

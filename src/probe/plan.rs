@@ -39,6 +39,8 @@ pub struct PlanFacts {
     pub reads_whole_environment: bool,
     /// It holds the runtime of AddressSanitizer, or of one of its kin.
     pub has_sanitizer: bool,
+    /// The folders in which it has the loader look for libraries.
+    pub search_path: Vec<String>,
     pub shortfall: Shortfall,
 }
 
@@ -90,6 +92,7 @@ impl Plan {
             has_debug_info: program.has_debug_info,
             reads_whole_environment: main_reads_environment(&program.elf) || has_pointer_to_environ(program),
             has_sanitizer: program.elf.functions.iter().any(|it| it.name == "__sanitizer_set_report_path"),
+            search_path: program.elf.search_path().map(|it| String::from_utf8_lossy(it).into_owned()).collect(),
             shortfall: Shortfall::default(),
         };
         if program.elf.section_named(".gopclntab").is_some() || program.elf.section_named(".note.go.buildid").is_some()

@@ -1,10 +1,10 @@
 //! Turns a test's trace into its evidence and its tree, and says what may be missing from either.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use super::shell;
-use crate::host::{Binary, Invocation, Trace};
+use crate::host::{Binary, Invocation, LoadedModule, Trace};
 use crate::impact::{Access, Evidence, Marks, ModuleTrace, Surroundings, inputs_of};
 use crate::probe::layout::{event, flag};
 use crate::store::StoredTree;
@@ -51,12 +51,41 @@ pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
 /// The files that a test depends on without opening them. Call this before it runs.
 pub fn declared_inputs(test: &Test) -> Vec<Access> {
     let mut files: Vec<_> = test.inputs.iter().collect();
+    let mut looked_for = Vec::new();
     if let Job::Command(command) = &test.job {
         files.extend(command.stdin.iter().chain(&command.expected_stdout));
+        let steps = [&command.invocation].into_iter().chain(&command.setup).chain(&command.teardown);
+        looked_for.extend(
+            steps.flat_map(|step| [step.program(), step.folder.clone()]).chain(command.required_files.iter().cloned()),
+        );
     }
-    let required = if let Job::Command(command) = &test.job { &command.required_files[..] } else { &[] };
-    let required = required.iter().map(|file| Access { kind: event::LOOKED_FOR, ..Access::reading(file) });
-    files.into_iter().map(|file| Access::reading(file)).chain(required).collect()
+    let looked_for = looked_for.iter().map(|file| Access { kind: event::LOOKED_FOR, ..Access::reading(file) });
+    files.into_iter().map(|file| Access::reading(file)).chain(looked_for).collect()
+}
+
+/// The loader looks for a program's libraries before the probes are in. One that appears where it looked would be loaded.
+fn places_searched(trace: &Trace, test: &Test) -> Vec<Access> {
+    let of_module = |loaded: &LoadedModule| -> Vec<PathBuf> {
+        let origin = loaded.module.binary.path.parent().unwrap_or(Path::new("")).to_string_lossy();
+        loaded
+            .module
+            .facts
+            .search_path
+            .iter()
+            .map(|it| it.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin).into())
+            .collect()
+    };
+    // The folders that Cargo adds hold only what it built, and every Cargo test would list them all.
+    let listed = if test.harness().is_some() {
+        std::env::var_os("LD_LIBRARY_PATH")
+    } else {
+        test.environment().get(OsStr::new("LD_LIBRARY_PATH")).cloned()
+    };
+    let folders = listed.iter().flat_map(std::env::split_paths).chain(trace.modules.iter().flat_map(of_module));
+    let names = || trace.accesses.iter().filter(|it| it.kind == event::LOADED).filter_map(|it| it.path().file_name());
+    let places =
+        folders.flat_map(|folder| names().skip(1).map(move |name| test.invocation().folder.join(&folder).join(name)));
+    places.filter(|place| !place.exists()).map(|place| Access::new(event::LOOKED_FOR, place)).collect()
 }
 
 /// A test that has no trace.
@@ -102,6 +131,7 @@ pub fn observe(
     let shells = shell::variables_by_shell(&trace, test.environment());
     let mut accesses = declared;
     accesses.extend(READ_BY_EVERY_PROCESS.map(|name| Access::new(event::VARIABLE, name)));
+    accesses.extend(places_searched(&trace, test));
     let own_binary = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
     let mut binaries = Vec::new();
     for loaded in &trace.modules {
@@ -140,9 +170,10 @@ pub fn observe(
         binaries.push(binary.clone());
     }
 
-    let is_libtest = matches!(test.job, Job::Case(_));
-    for access in
-        std::mem::take(&mut trace.accesses).into_iter().filter(|access| !(is_libtest && is_terminal_lookup(access)))
+    let libtest = trace.accesses.first().filter(|_| matches!(test.job, Job::Case(_))).map(|first| first.process);
+    for access in std::mem::take(&mut trace.accesses)
+        .into_iter()
+        .filter(|access| !(libtest == Some(access.process) && is_terminal_lookup(access)))
     {
         if access.kind == event::SYMBOL {
             evidence.symbols.push(String::from_utf8_lossy(&access.text).into_owned());

@@ -11,7 +11,7 @@ use super::plan::{Decision, Plan};
 use crate::Result;
 use crate::format::blob;
 use crate::host::Binary;
-use crate::impact::{Evidence, Input, Surroundings};
+use crate::impact::{Evidence, Input, Subject, Surroundings};
 use crate::source::Sources;
 use crate::store::{ImageId, LastChange, Listed, NewRecording, Store, StoredTree};
 use crate::suite::Test;
@@ -39,6 +39,11 @@ pub fn new_recording(
     /// A test that looks for a new random name each time would otherwise gather them for ever.
     const MOST_INPUTS: usize = 4096;
     let Observation { mut evidence, tree, mut binaries } = observation;
+    // One more run shows whether what it leaves gets in its way. A new name each time must not earn another.
+    let is_leftover = |input: &Input| matches!(input.subject, Subject::Leftover(_));
+    if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {
+        evidence.inputs.retain(|input| !is_leftover(input));
+    }
     let is_same_world = decision.is_unaffected();
     if let Some(trial) = decision.trial.as_ref().filter(|trial| is_same_world || trial.evidence.varies) {
         let mut earlier = trial.evidence.clone();

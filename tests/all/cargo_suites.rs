@@ -17,11 +17,13 @@ fn outcomes(results: &serde_json::Value) -> BTreeMap<&str, &str> {
 fn workspace() -> Project {
     Project(Sandbox::with(&[
         ("Cargo.toml", "[workspace]\nmembers = ['my-app', 'parts']\nresolver = '2'"),
+        ("README.md", "No examples yet."),
         (".cargo/config.toml", "[env]\nFROM_CONFIG = 'yes'"),
         ("parts/Cargo.toml", "[package]\nname = 'parts'\nedition = '2021'\n[features]\nextra = []"),
         (
             "parts/src/lib.rs",
             "/// ```\n/// assert_eq!(parts::two(), 2);\n/// ```\n/// ```ignore\n/// nonsense\n/// ```\npub fn two() -> u8 { 2 }
+            #[cfg(doctest)] #[doc = include_str!(\"../../README.md\")] struct Readme;
             #[test] #[ignore] fn skipped() { panic!() }
             #[test] #[should_panic(expected = \"boom\")] fn panics() { panic!(\"boom\") }
             #[test] #[cfg(feature = \"extra\")] fn extra() { assert_eq!(two(), 3, \"the output is shown\") }",
@@ -71,6 +73,9 @@ fn a_workspace_has_cargos_tests_names_and_world() {
     assert_eq!(selected(&["-p", "parts"]), "");
     project.write("my-app/notes.txt", "no dependency of parts");
     assert_eq!(selected(&["parts::doctests"]), "");
+    project.write("README.md", "Still none.");
+    assert_eq!(selected(&["two (line 1"]), "parts/src/lib.rs - two (line 1)");
+    project.write("README.md", "No examples yet.");
     project.write("parts/notes.txt", "a doctest may read this");
     assert_eq!(selected(&["two (line 1"]), "parts/src/lib.rs - two (line 1)");
 
@@ -88,6 +93,8 @@ fn a_profile_without_debug_information_is_built_apart() {
     project.json(&["record", "--release"]);
     assert_eq!(project.paths("t"), words("work"));
     assert!(project.path("target/callgrove/release").exists() && !project.path("target/release").exists());
+    project.edit("src/lib.rs", "#[inline", "// Every line moves.\n#[inline");
+    assert_eq!(sorted(&project.json(&["select", "--release"])["selected"]), "");
     project.edit("src/lib.rs", "n * 3", "n * 5");
     assert_eq!(sorted(&project.json(&["select", "--release"])["selected"]), "t");
 }

@@ -73,6 +73,24 @@ fn c_edits_keep_objects_and_arguments_in_their_places() {
 }
 
 #[test]
+fn a_store_that_only_a_callee_reads_is_never_passed_over() {
+    let project = Project::cargo(
+        "fn open(_db: &u8, _host: &str, _user: &str, _word: &str, port: u64) -> u64 { port }
+        fn connect(remote: bool) -> u64 { if remote { let host = format!(\"h{}\", 1); return open(&0, &host, \"u\", \"p\", 1); } open(&0, \"here\", \"u\", \"p\", 70) }
+        #[test] fn local() { connect(false); } #[test] fn remote() { connect(true); }",
+    );
+    project.json(&["record"]);
+    project.check_edits("src/lib.rs", "edge", &[("70", "71", "local")]);
+
+    let source = "struct options { long a, b, c, d, e, f, g, h; }; long use(const struct options *o) { return o->h; }
+        long f(int k) { if (k > 5) { char text[32]; return sprintf(text, \"%d\", k); } else return use(&(struct options){k, 2, 3, 4, 5, 6, 7, 80}); }
+        int main(int n, char **argv) { f(IS(small) ? 1 : 9); }";
+    let project = Project::native("cc", source, "small large");
+    project.json(&["record"]);
+    project.check_edits("main.c", "edge", &[("80", "81", "small")]);
+}
+
+#[test]
 fn landing_pads_count_only_for_tests_that_unwind() {
     let source = "struct G { ~G() {} }; int seen; void maybe(int n) { if (n) throw n; }
         void f(int n) { try { maybe(n); } catch (int) { seen = 1; } }

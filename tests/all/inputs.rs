@@ -26,6 +26,11 @@ int main(int n, char **argv) {
     if (IS(temporary)) { chdir(mkdtemp(scratch)); spill("x"); rename("x", "y"); slurp("y"); remove("y"); chdir(".."); rmdir(scratch); }
     if (IS(aliases)) { symlink("data/a", "alias"); slurp("alias"); remove("alias"); }
     if (IS(counts)) { slurp("counter"); spill("counter"); }
+    if (IS(enters)) { chdir("current"); slurp("a"); }
+    if (IS(appends)) close(open("log", O_WRONLY | O_APPEND));
+    if (IS(climbs)) slurp("empty/../main.c");
+    if (IS(once)) return mkdir("once", 0700);
+    if (IS(litters)) mkdtemp(scratch);
     if (IS(variable)) getenv("COLOUR");
     if (IS(everything)) return !environ[0];
     if (IS(secret)) slurp(getenv("API_TOKEN") ?: "none");
@@ -62,6 +67,18 @@ fn files_that_are_read_missed_or_listed() {
     }
     project.write("data/d", "");
     assert_eq!(project.json(&["select"])["selected"][0]["reason"], "the list of files in data changed");
+}
+
+#[test]
+fn links_folders_and_leftovers_on_the_way_to_a_file() {
+    let project = Project::native("cc", SOURCE, "enters appends climbs once litters");
+    ["one/a", "two/a", "log"].iter().for_each(|file| project.write(file, ""));
+    fs::create_dir(project.path("empty")).and_then(|()| symlink("one", project.path("current"))).unwrap();
+    project.exits(0, &["run"]);
+    assert_eq!([project.ran(), project.ran()], ["litters once", "once"], "what they leave gets one more try");
+    fs::remove_file(project.path("current")).and_then(|()| symlink("two", project.path("current"))).unwrap();
+    fs::remove_file(project.path("log")).and_then(|()| fs::remove_dir(project.path("empty"))).unwrap();
+    assert_eq!(project.ran(), "appends climbs enters once");
 }
 
 #[test]

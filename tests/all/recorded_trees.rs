@@ -72,6 +72,9 @@ programs! {
     constructors_and_exit_handlers: "cc",
         "__attribute__((constructor)) void first(void) { a(); KEEP; } void last(void) { b(); KEEP; }
         int main() { atexit(last); return 0; }" => "first>a main last>b";
+    a_limit_on_the_address_space: "cc",
+        "#include <sys/resource.h>\nvoid *volatile kept; int main() { setrlimit(RLIMIT_AS, &(struct rlimit){128 << 20, 128 << 20});
+            kept = malloc(100 << 20); if (kept) a(); kept = malloc(100 << 20); if (kept) b(); return 0; }" => "main>a";
     a_fixed_address: "cc -fno-pie -no-pie", "F x(void) { a(); KEEP; } int main() { x(); b(); return 0; }" => "main>x>a main>b";
     branch_protection: "cc -fcf-protection", "F x(void) { a(); KEEP; } int main() { x(); b(); return 0; }" => "main>x>a main>b";
     an_exception_runs_destructors: "c++",

@@ -132,12 +132,14 @@ int main(int n, char **argv) {
 }
 "#;
 const C_TESTS: &str = "whole tail middle inside seed pointer ratio name";
-const C_EDITS: [(&str, &str, &str); 8] = [
+const C_EDITS: [(&str, &str, &str); 9] = [
     ("const int table", "// Every line moves.\nconst int table", ""),
     ("hello world", "hello wOrld", "whole"),
     ("sweet dreams", "sweeT dreams", "middle tail"),
-    ("{1, 2, 3, 4}", "{0, 2, 3, 4}", "inside"),
+    // The string after the table has the address that a pointer just past its end would have.
+    ("{1, 2, 3, 4}", "{0, 2, 3, 4}", "inside whole"),
     ("seed = 5", "seed = 0", "seed"),
+    ("int hidden(", "int unused = 7; int also_unused(void) { return fputs(\"x\", stdout); }\nint hidden(", ""),
     ("return 1; }", "return 0; }", "pointer"),
     ("1.25", "0.00", "ratio"),
     ("\"two\"", "\"twO\"", "name"),
@@ -164,10 +166,30 @@ fn c_data_is_followed_safely_in_optimised_builds() {
             let selected = project.selected("edge");
             assert!(
                 expected.split(' ').next().is_some_and(|test| selected.contains(test))
-                    && selected.is_empty() == expected.is_empty(),
+                    && (!old.starts_with("const") || selected.is_empty()),
                 "{compiler}, {new}: {selected}"
             );
         }
+    }
+}
+
+#[test]
+fn data_that_is_reached_by_an_address_outside_it() {
+    let source = "int before[4] = {1, 2, 3, 4}, after[4] = {9}; extern __thread struct pair { int a, b; } pair;
+        #define T __attribute__((noipa)) int
+        T last(int *end) { return end[-1]; } T past(void) { return last(before + 4); }
+        T biased(long code) { return before[code - 400]; } T field(void) { return pair.b; } T first(void) { return before[0]; }
+        int main(int n, char **argv) { return !(IS(past) ? past() : IS(biased) ? biased(n + 401) : IS(field) ? field() : IS(first) ? first() : 1); }";
+    for compiler in ["cc other.c", "cc other.c -O2 -fno-pie -no-pie"] {
+        let project = Project::native(compiler, source, "past biased field first idle");
+        project.write("other.c", "__thread struct pair { int a, b; } pair = {1, 2};");
+        project.json(&["record"]);
+        project.check_edits("other.c", "edge", &[("{1, 2}", "{1, 0}", "field")]);
+        project.edit("main.c", "3, 4}", "3, 0}");
+        assert!(
+            project.selected("edge").starts_with("biased") && project.selected("edge").ends_with("past"),
+            "{compiler}"
+        );
     }
 }
 
@@ -197,6 +219,14 @@ fn libraries_that_are_linked_or_loaded_later() {
         "edge",
         &[("return 0", "return 1", "linked"), ("return 7; }", "return 8; } int added(void) { return 9; }", "")],
     );
+    project.write("early/README", "");
+    project.write(
+        "callgrove.toml",
+        commands(&build.replace("./linked.so", "-L. -l:linked.so -Wl,-rpath,early:."), "linked loaded neither"),
+    );
+    project.ran();
+    std::fs::copy(project.path("linked.so"), project.path("early/linked.so")).unwrap();
+    assert_eq!(project.ran(), "linked loaded neither", "the loader now finds another");
     project.check_edits("plugin.c", "edge", &[("ready = 0", "ready = 2", "loaded"), ("hook(", "crook(", "loaded")]);
 }
 

@@ -1,10 +1,10 @@
 //! One function's instructions, where each can go next, and the numbering of its edges' marks.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use serde::{Deserialize, Serialize};
 
 use super::switches;
-use crate::binary::{CallSite, Program};
+use crate::binary::{CallSite, Elf, Program};
 
 /// A jump through a table. Offsets are from the function's start.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -151,6 +151,34 @@ impl Listing {
         let is_inside = |address: u64| instruction.ip() < address && address < instruction.next_ip();
         self.shape.side_entries.iter().any(|&entry| is_inside(self.start + u64::from(entry)))
             || self.shape.is_irregular && self.instructions.iter().any(|other| is_inside(other.near_branch_target()))
+    }
+
+    pub fn has_frame_pointer(&self) -> bool {
+        self.instructions
+            .iter()
+            .take(4)
+            .any(|it| (it.op0_register(), it.op1_register()) == (Register::RBP, Register::RSP))
+    }
+
+    /// Hand-written code may go on into the next symbol.
+    pub fn runs_off_its_end(&self) -> bool {
+        let last = self.instructions.iter().zip(&self.flows).rfind(|(it, _)| !is_padding_instruction(it));
+        last.is_some_and(|(it, flow)| matches!(flow, Flow::Next | Flow::Branch(_)) && it.mnemonic() != Mnemonic::Hlt)
+    }
+
+    /// Whether it adds a register to a fixed address in or near the program. Any constant may be folded into that.
+    pub fn indexes_near(&self, elf: &Elf) -> bool {
+        const NEAR: u64 = 1 << 20;
+        let near = elf.span().start.saturating_sub(NEAR).max(NEAR)..elf.span().end + NEAR;
+        let is_indexed = |it: &&Instruction| it.memory_index() != Register::None || it.memory_base().is_gpr();
+        let is_jump = |it: &&Instruction| it.flow_control() == FlowControl::IndirectBranch;
+        !elf.is_relocatable()
+            && self
+                .instructions
+                .iter()
+                .filter(is_indexed)
+                .filter(|it| !is_jump(it))
+                .any(|it| near.contains(&it.memory_displacement64()))
     }
 
     pub fn mark_count(&self) -> u32 {

@@ -67,7 +67,7 @@ pub fn references(program: &Program, function: usize, listing: &Listing) -> Vec<
     let code = program.code(function);
     let has_switch = instructions.iter().any(switches::is_indirect_jump);
     let distance_bases = distance_bases(instructions);
-    let thread_locals = ThreadLocals::new(elf, instructions);
+    let thread_locals = ThreadLocals::new(elf, listing);
 
     let mut found = Vec::new();
     for (index, instruction) in instructions.iter().enumerate() {
@@ -148,13 +148,16 @@ struct ThreadLocals<'a, 'data> {
 }
 
 impl<'a, 'data> ThreadLocals<'a, 'data> {
-    fn new(elf: &'a Elf<'data>, instructions: &[Instruction]) -> Self {
-        let takes = |it: &Instruction| it.segment_prefix() == Register::FS && it.memory_displacement64() == 0;
-        let sets_frame = |it: &Instruction| (it.op0_register(), it.op1_register()) == (Register::RBP, Register::RSP);
+    fn new(elf: &'a Elf<'data>, listing: &Listing) -> Self {
+        // The other uses of `fs` are of the thread's control block, such as the stack's canary.
+        let takes = |it: &Instruction| {
+            it.segment_prefix() == Register::FS
+                && (it.memory_displacement64() == 0 || [it.memory_base(), it.memory_index()] != [Register::None; 2])
+        };
         Self {
             elf,
-            takes_pointer: instructions.iter().any(takes),
-            has_frame_pointer: instructions.iter().take(4).any(sets_frame),
+            takes_pointer: listing.instructions.iter().any(takes),
+            has_frame_pointer: listing.has_frame_pointer(),
         }
     }
 

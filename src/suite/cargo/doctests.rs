@@ -163,6 +163,11 @@ fn fingerprint(
         let read = text.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split_once('='));
         variables.extend(read.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
+    let sources = folders
+        .iter()
+        .flat_map(|folder| files.iter().filter(move |it| it.starts_with(folder)).map(move |it| (*folder, it)));
+    let outside: Vec<_> = sources.flat_map(|(folder, file)| files_named_in(file, folder)).collect();
+    files.extend(outside);
     if variables.iter().any(|(name, value)| looks_secret(name, value)) {
         return None;
     }
@@ -175,6 +180,20 @@ fn fingerprint(
     let state =
         |file: &PathBuf| (paths::shown(build.root, file), build.digests.content(file, stamp_of(fs::metadata(file))));
     Some(hash_of((texts, files.iter().map(state).collect::<Vec<_>>())))
+}
+
+/// The files that a source or manifest reaches by a path with `..`, as `#[cfg(doctest)]` does for a workspace's README.
+fn files_named_in(file: &Path, package: &Path) -> Vec<PathBuf> {
+    let is_source = file.extension().is_some_and(|it| it == "rs" || it == "md") || file.ends_with("Cargo.toml");
+    let text = is_source
+        .then(|| fs::read_to_string(file).ok())
+        .flatten()
+        .filter(|text| text.contains("../"))
+        .unwrap_or_default();
+    let named = text.split(['"', '\n']).filter(|part| part.contains("../")).map(|part| part.trim_start_matches('/'));
+    let places = named
+        .flat_map(|named| [file.parent().unwrap_or(package), package].map(|from| paths::normal(&from.join(named))));
+    places.filter(|place| place.is_file()).collect()
 }
 
 /// rustc writes `NAME-HASH.d` beside `libNAME-HASH.rlib`.
