@@ -8,6 +8,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -57,8 +59,7 @@ impl Planner {
             by_id: Mutex::default(),
             refusals: Mutex::default(),
         });
-        let (shared, incoming) = (registry.clone(), listener.try_clone()?);
-        thread::Builder::new().spawn(move || serve(&shared, &incoming))?;
+        serve(registry.clone(), listener.try_clone()?.into(), Arc::default())?;
         Ok(Self { registry, listener, address: short_path(&format!("\0{name}")) })
     }
 
@@ -74,18 +75,27 @@ impl Planner {
 
 impl Drop for Planner {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is open. This makes `accept` fail, which ends the thread.
+        // SAFETY: the descriptor is open. This makes `accept` fail, which ends the threads.
         unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RDWR) };
     }
 }
 
-fn serve(registry: &Arc<Registry>, listener: &UnixListener) {
-    for stream in listener.incoming().map_while(Result::ok) {
-        let Some(group) = process_group_of(&stream) else { continue };
-        let registry = registry.clone();
-        // A request that gets no answer leaves its module unpatched, which the runtime reports.
-        let _ = thread::Builder::new().spawn(move || registry.answer(&stream, group));
-    }
+/// Starts a thread that answers requests. Whenever the last idle one takes a request it starts another, so a slow
+/// analysis holds nobody up, and a quick answer needs no new thread.
+fn serve(registry: Arc<Registry>, listener: Arc<UnixListener>, idle: Arc<AtomicUsize>) -> io::Result<()> {
+    let work = move || {
+        idle.fetch_add(1, Relaxed);
+        for stream in listener.incoming().map_while(Result::ok) {
+            if idle.fetch_sub(1, Relaxed) == 1 {
+                // Without it, requests only wait their turn.
+                let _ = serve(registry.clone(), listener.clone(), idle.clone());
+            }
+            // A request that gets no answer leaves its module unpatched, which the runtime reports.
+            let _ = process_group_of(&stream).map(|group| registry.answer(&stream, group));
+            idle.fetch_add(1, Relaxed);
+        }
+    };
+    thread::Builder::new().spawn(work).map(drop)
 }
 
 /// `None` if the peer is another user's.
