@@ -1,7 +1,4 @@
-//! Measures breeding: what it finds, what it costs, and what the oracle adds.
-//!
-//! `cargo bench --bench breed [-- PART...]`, where a part is `search`, `cost`, `sample` or `oracles`.
-//! The first two breed against functions. The others build and run the sample system in `testdata/breed`.
+//! The benchmark's parts.
 
 use std::cell::RefCell;
 use std::error::Error;
@@ -16,11 +13,11 @@ use rand::SeedableRng;
 use rand::seq::index::sample;
 use serde_json::Value;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 type Part = fn(&Path) -> Result;
 
-fn main() -> Result {
+pub fn run() -> Result {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let parts: [(&str, Part); 4] =
         [("search", search), ("cost", cost), ("sample", sample_system), ("oracles", oracles)];
