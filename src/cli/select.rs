@@ -115,8 +115,10 @@ pub fn summary(selection: &Selection) -> String {
         false => format!("saves nothing, net of {analysis} of analysis"),
     };
     let selected = total - unaffected - new;
+    let taken = selection.selected.len() + selection.deferred.len();
+    let share = if taken < selected + new { format!("; this shard takes {taken}") } else { String::new() };
     format!(
-        "{}: {new} new, {selected} selected, {unaffected} unaffected, {obsolete} obsolete; {time}",
+        "{}: {new} new, {selected} selected, {unaffected} unaffected, {obsolete} obsolete; {time}{share}",
         output::count(total, "test")
     )
 }

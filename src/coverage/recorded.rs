@@ -8,7 +8,7 @@ use super::module::{Module, Visit};
 use crate::format::blob;
 use crate::impact::{Evidence, ModuleTrace, Snapshot};
 use crate::source::Sources;
-use crate::store::{ImageId, Store};
+use crate::store::{ImageId, Siblings, Store};
 use crate::{Error, Result};
 
 pub(crate) struct RecordedTest {
@@ -67,9 +67,12 @@ impl<'a> Coverage<'a> {
                 newest.entry(binary(&test.name, trace)).and_modify(|it| *it = seen.max(*it)).or_insert(seen);
             }
         }
+        let Siblings(siblings) = store.note()?.unwrap_or_default();
+        let is_same_code = |one, other| one == other || siblings.contains(&one) && siblings.contains(&other);
         let tests = current.into_iter().zip(evidence).map(|(test, evidence)| {
             let is_old = |trace: &ModuleTrace| {
-                newest[&binary(&test.name, trace)].1 != trace.image || sources.outdated.contains(&trace.image)
+                !is_same_code(newest[&binary(&test.name, trace)].1, trace.image)
+                    || sources.outdated.contains(&trace.image)
             };
             let is_behind = test.is_pending || evidence.as_ref().is_none_or(|it| it.modules.iter().any(is_old));
             let seconds = test.recording.map_or(0.0, |(_, seconds, _)| seconds);

@@ -108,7 +108,8 @@ impl Session<'_> {
         let (start, split) = (format!("{:032x}", hash_of((self.salt, start))), format!("{:032x}", hash_of(split)));
         order.retain(|&index| shard_of(index) == number);
         let own = order.iter().map(|&index| tests[index].name.clone()).collect();
-        Ok((order, Some(ShardPlan { number, count, start, split, tests: own })))
+        let last_recording = histories.keys().filter_map(latest).map(|it| it.id).max().unwrap_or(0);
+        Ok((order, Some(ShardPlan { number, count, start, split, last_recording, tests: own })))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Joins the stores of a sharded run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use rusqlite::params_from_iter;
@@ -8,7 +8,8 @@ use rusqlite::types::Value;
 use serde::{Deserialize, Serialize};
 
 use super::notes::Note;
-use super::{Selection, Store};
+use super::recordings::image_ids;
+use super::{ImageId, Selection, Store};
 use crate::{Error, Result};
 
 /// The share of a run that a store's last command took.
@@ -21,10 +22,20 @@ pub struct ShardPlan {
     /// A digest of the whole selection, with each test's shard.
     pub split: String,
     pub tests: Vec<String>,
+    /// Recordings with greater ids are this run's.
+    pub last_recording: i64,
 }
 
 impl Note for ShardPlan {
     const KEY: &str = "shard";
+}
+
+/// The images that the last merge's shards recorded on. Each machine built its own, but all from the same code.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Siblings(pub BTreeSet<ImageId>);
+
+impl Note for Siblings {
+    const KEY: &str = "siblings";
 }
 
 /// What a merge found.
@@ -49,6 +60,7 @@ struct Haul {
     images: Vec<Row>,
     notes: Vec<Row>,
     selection: Option<Selection>,
+    siblings: Siblings,
 }
 
 impl Store {
@@ -88,7 +100,7 @@ impl Store {
         self.sql(|db| db.prepare(query)?.query_map(params_from_iter(parameters), read)?.collect())
     }
 
-    fn take(&self, Haul { tests, mut recordings, images, notes, selection }: Haul) -> Result<()> {
+    fn take(&self, Haul { tests, mut recordings, images, notes, selection, siblings }: Haul) -> Result<()> {
         // The shards gave the same ids to different recordings.
         recordings.iter_mut().for_each(|row| row[0] = Value::Null);
         self.sql(|db| {
@@ -105,6 +117,7 @@ impl Store {
             Ok(())
         })?;
         selection.iter().try_for_each(|selection| self.set_note(selection))?;
+        self.set_note(&siblings)?;
         self.set_shard_plan(None).and_then(|()| self.prune())
     }
 }
@@ -157,6 +170,13 @@ impl Haul {
             for id in store.rows("SELECT id FROM images ORDER BY rowid", &[])? {
                 if matches!(&id[0], Value::Blob(id) if images.insert(id.clone())) {
                     haul.images.extend(store.rows("SELECT * FROM images WHERE id = ?1", &id)?);
+                }
+            }
+            for row in
+                store.rows("SELECT DISTINCT images FROM recordings WHERE id > ?1", &[plan.last_recording.into()])?
+            {
+                if let Value::Blob(ids) = &row[0] {
+                    haul.siblings.0.extend(image_ids(ids));
                 }
             }
             if plan.number == 1 {

@@ -25,7 +25,7 @@ pub(crate) use forest::{StoredTree, frame_key, is_test_code_key};
 pub(crate) use fossils::{CampaignId, StoredFossil};
 pub use merge::Merged;
 #[cfg(probes)]
-pub(crate) use merge::ShardPlan;
+pub(crate) use merge::{ShardPlan, Siblings};
 #[cfg(probes)]
 pub(crate) use notes::CtestFolder;
 pub(crate) use notes::LastChange;

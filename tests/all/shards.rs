@@ -2,7 +2,8 @@
 
 use crate::project::{Project, names};
 
-const SOURCE: &str = "int fee(void) { return 0 * 1; } int tax(void) { return 0 * 2; }
+const SOURCE: &str = "int fee(void) { return 0 * 1; }
+int tax(void) { return 0 * 2; }
 int main(int argc, char **argv) { return argv[1][0] == 'f' ? fee() : tax(); }";
 
 fn checkout(cache: Option<&Project>) -> Project {
@@ -44,6 +45,10 @@ fn shards_with_no_store_merge_into_one_that_serves_the_next_run() {
     merge(&merged, 0, &machines.each_ref());
     single.ran();
     assert_eq!(merged.text(&["tree", "--format", "folded"]), single.text(&["tree", "--format", "folded"]));
+    let lines = |project: &Project| project.json(&["matrix", "--requirement", "line"])["requirements"].clone();
+    assert_eq!(lines(&merged), lines(&single));
+    let said = merged.exits(0, &["gaps", "--all"]).stderr;
+    assert!(!String::from_utf8_lossy(&said).contains("yet to run"), "each checkout's binary is of the latest code");
     assert_eq!(merged.selected("edge"), "");
 
     let machines = [(); 2].map(|()| checkout(Some(&merged)));
