@@ -1,9 +1,10 @@
 //! Measures selection on a real crate, with random mutants as the edits. Needs cargo-mutants and `patch`.
 //!
-//! `cargo bench --bench mutants -- audit|verdict CRATE COUNT [CARGO FLAGS...]`. The crate's folder is written to.
+//! `cargo bench --bench mutants -- audit|verdict CRATE COUNT TIMEOUT [CARGO FLAGS...]`. The crate's folder is written to.
 //!
 //! - `audit` runs every test after each edit, and counts the failures that selection would have missed.
-//! - `verdict` times each edit to its verdict, rebuild included, beside `cargo test` and nextest.
+//! - `verdict` times each edit to its verdict, rebuild included, beside `cargo test` and nextest. Those run every test
+//!   whatever the edit, so on a slow suite they are timed once.
 
 mod common;
 
@@ -18,19 +19,16 @@ use serde_json::Value;
 struct Bench<'a> {
     folder: &'a Path,
     flags: Vec<&'a str>,
-    /// A mutant may hang a test, so each gets a few times what the slowest took.
-    timeout: String,
+    /// For each test, since a mutant may hang one.
+    timeout: &'a str,
 }
 
 impl Bench<'_> {
     /// Each command starts from the recording of the unchanged crate. `None` if the mutant does not build.
     fn callgrove(&self, precision: &str, words: &[&str]) -> Result<Option<(Value, f64)>> {
         fs::create_dir_all(self.folder.join(".callgrove"))?;
-        fs::copy(
-            self.folder.join(format!("target/{precision}/store.sqlite")),
-            self.folder.join(".callgrove/store.sqlite"),
-        )?;
-        let options = ["--json", "--precision", precision, "--timeout", &self.timeout];
+        fs::copy(self.folder.join("target/unchanged/store.sqlite"), self.folder.join(".callgrove/store.sqlite"))?;
+        let options = ["--json", "--precision", precision, "--timeout", self.timeout];
         let (output, seconds) =
             run(self.folder, &[&["prlimit", "--as=8000000000", CALLGROVE], words, &options, &self.flags].concat())?;
         match output.status.code() {
@@ -57,7 +55,7 @@ impl Bench<'_> {
     }
 
     /// Each tool in turn gets the edit afresh, so that each pays for the same rebuild.
-    fn verdict(&self, edit: &dyn Fn(bool) -> Result) -> Result<Option<Vec<f64>>> {
+    fn verdict(&self, edit: &dyn Fn(bool) -> Result, first: Option<&Vec<f64>>) -> Result<Option<Vec<f64>>> {
         let mut times = Vec::new();
         for tool in [
             &["edge"][..],
@@ -65,6 +63,11 @@ impl Bench<'_> {
             &["cargo", "test", "--no-fail-fast"],
             &["cargo", "nextest", "run", "--no-fail-fast"],
         ] {
+            const SLOW: f64 = 30.0;
+            if let Some(seconds) = first.map(|row| row[times.len()]).filter(|&it| tool[0] == "cargo" && it > SLOW) {
+                times.push(seconds);
+                continue;
+            }
             edit(false)?;
             self.callgrove("edge", &["select"])?;
             if tool[0] == "cargo" {
@@ -86,27 +89,21 @@ impl Bench<'_> {
 
 fn main() -> Result {
     let arguments = arguments();
-    let [mode, folder, count, flags @ ..] = &arguments[..] else {
-        println!("skipped: give audit or verdict, a crate's folder, and a number of mutants");
+    let [mode, folder, count, timeout, flags @ ..] = &arguments[..] else {
+        println!("skipped: give audit or verdict, a crate's folder, a number of mutants, and each test's timeout");
         return Ok(());
     };
     let (folder, count, flags): (&Path, usize, Vec<_>) =
         (folder.as_ref(), count.parse()?, flags.iter().map(String::as_str).collect());
-    let record = |precision: &str, more: &[&str]| {
-        let store = format!("target/{precision}");
-        let _ = fs::remove_dir_all(folder.join(&store));
-        run(
-            folder,
-            &[&[CALLGROVE, "record", "--json", "--precision", precision, "--store", &store], more, &flags].concat(),
-        )
-    };
-    let first: Value = serde_json::from_slice(&record("edge", &[])?.0.stdout)?;
-    let tests = first["tests"].as_array().ok_or("nothing was recorded")?;
-    let slowest = tests.iter().filter_map(|test| test["seconds"].as_f64()).fold(0.0, f64::max);
-    let bench = Bench { folder, flags: flags.clone(), timeout: format!("{}ms", (slowest * 4000.0) as u64 + 1000) };
-    ["edge", "function"]
-        .iter()
-        .try_for_each(|precision| record(precision, &["--timeout", &bench.timeout]).map(drop))?;
+    let _ = fs::remove_dir_all(folder.join("target/unchanged"));
+    let record = [CALLGROVE, "record", "--json", "--timeout", timeout, "--store", "target/unchanged"];
+    let (output, seconds) = run(folder, &[&record[..], &flags].concat())?;
+    let recorded: Value =
+        serde_json::from_slice(&output.stdout).map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())?;
+    let tests = recorded["tests"].as_array().ok_or("nothing was recorded")?;
+    let failures = tests.iter().filter(|test| test["failure"].is_string()).count();
+    println!("built and recorded in {seconds:.1} s; {failures} tests fail with no edit");
+    let bench = Bench { folder, flags, timeout };
 
     let mut mutants: Vec<Value> =
         serde_json::from_slice(&succeed(folder, &["cargo", "mutants", "--list", "--json"])?.0.stdout)?;
@@ -120,7 +117,11 @@ fn main() -> Result {
             fs::write(folder.join(file), &original)?;
             is_mutated.then(|| succeed(folder, &["patch", "-s", file, "target/mutant.diff"])).transpose().map(drop)
         };
-        let row = if mode == "audit" { edit(true).and_then(|()| bench.audit(name)) } else { bench.verdict(&edit) };
+        let row = if mode == "audit" {
+            edit(true).and_then(|()| bench.audit(name))
+        } else {
+            bench.verdict(&edit, rows.first())
+        };
         edit(false)?;
         rows.extend(row?.inspect(|row| println!("{row:.3?} {name}")));
         if rows.len() == count {
