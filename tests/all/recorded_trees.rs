@@ -226,3 +226,29 @@ fn rust_closures_generics_threads_futures_panics_and_children() {
         assert_eq!(project.paths(test), words(expected), "{test}");
     }
 }
+
+/// Twelve layers of four functions, each calling all of the next, make over 5 million nodes.
+#[test]
+fn a_tree_that_outgrows_its_limits_is_reported_and_still_selects_safely() {
+    let calls = |layer: usize| (0..4).map(|callee| format!("f{}_{callee}();", layer + 1)).collect::<String>();
+    let layer = |layer| {
+        (0..4).map(move |n| {
+            format!("void f{layer}_{n}(void) {{ {} }}\n", if layer < 11 { calls(layer) } else { String::new() })
+        })
+    };
+    let source = (0..12).rev().flat_map(layer).collect::<String>()
+        + "int last(void) { return 0; } int dive(int n) { return n ? dive(n - 1) : last(); }
+        int main(int n, char **argv) { if (IS(wide)) f0_0(); return IS(wide) ? last() : IS(deep) ? dive(270000) : 0; }";
+    let project = Project::native("cc", &source, "wide deep idle");
+    let results = project
+        .program("sh")
+        .args(["-c", "ulimit -s 65536; exec \"$0\" record --json", env!("CARGO_BIN_EXE_callgrove")])
+        .output()
+        .unwrap();
+    let results: serde_json::Value = serde_json::from_slice(&results.stdout).unwrap();
+    for (test, doubt) in [(0, "outgrew the limit"), (1, "nest deeper than the limit")] {
+        assert_eq!(results["tests"][test]["outcome"], "passed");
+        assert!(results["tests"][test]["doubts"].to_string().contains(doubt), "{results}");
+    }
+    project.check_edits("main.c", "edge", &[("last(void) { return 0;", "last(void) { return 1;", "deep wide")]);
+}
