@@ -105,8 +105,13 @@ impl Project {
     ) -> Result<Suite> {
         let Self { root, config, .. } = self;
         let (options, own_tests) = (request.cargo, commands::tests(config, root)?);
-        if !self.is_cargo && request.ctest.is_none() && own_tests.is_empty() && root.join("CMakeLists.txt").exists() {
-            return Err(Error::Usage("this is a CMake project; name its build folder, as in `--ctest build`".into()));
+        if !self.is_cargo && request.ctest.is_none() && own_tests.is_empty() {
+            return Err(match root.join("CMakeLists.txt").exists() {
+                true => Error::Usage("this is a CMake project; name its build folder, as in `--ctest build`".into()),
+                false => {
+                    Error::input(root.join(config::FILE), "lists no tests; add a [[test]] with a name and a command")
+                }
+            });
         }
         if !self.is_cargo && *options != CargoOptions::default() {
             return Err(Error::Usage(format!("{} has no Cargo.toml, so Cargo's flags don't apply", root.display())));

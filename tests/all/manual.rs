@@ -1,4 +1,4 @@
-//! Help, completions and manual pages.
+//! What holds for every command: help, completions, manual pages, colour, and the limit on input.
 
 use crate::common::Sandbox;
 
@@ -32,4 +32,13 @@ fn no_color_wins_and_cargo_finds_the_subcommand() {
         output.stderr.contains(&0x1b)
     };
     assert_eq!([&[][..], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]].map(is_coloured), [false, true, false]);
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    for name in ["huge.csv", "huge.json", "huge.xml", "huge.cgt"] {
+        std::fs::File::create(sandbox.path(name)).unwrap().set_len(20 << 30).unwrap();
+        assert!(sandbox.refusal(&["prioritize", name]).contains(&format!("{name}: is larger than the limit")));
+    }
 }

@@ -19,8 +19,6 @@ use crate::tree::Forest;
 use crate::{Error, Result};
 pub(crate) use escape::escape;
 
-/// The largest tree file that is read.
-const BYTE_LIMIT: u64 = 1 << 30;
 /// The longest path that is read. Recursion adds no depth, so real paths are far shorter.
 const DEPTH_LIMIT: usize = 10_000;
 
@@ -63,11 +61,8 @@ impl TreeFormat {
 
 /// Reads an XML, binary or folded file.
 pub fn read(path: &Path, format: TreeFormat) -> Result<Forest> {
-    if path.metadata().map_err(Error::io(path))?.len() > BYTE_LIMIT {
-        return Err(Error::input(path, format_args!("is larger than the limit of {} MiB", BYTE_LIMIT >> 20)));
-    }
     let forest = match format {
-        TreeFormat::Binary => binary::parse(path, &std::fs::read(path).map_err(Error::io(path))?)?,
+        TreeFormat::Binary => super::text::with_bytes(path, |bytes| binary::parse(path, bytes))?,
         TreeFormat::Xml => xml::parse(path, &super::text::read(path)?)?,
         TreeFormat::Folded => folded::parse(path, &super::text::read(path)?)?,
         TreeFormat::Text | TreeFormat::Dot | TreeFormat::Json => {
