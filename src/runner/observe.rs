@@ -253,7 +253,7 @@ fn tree_doubts(trace: &Trace, root: &Path) -> Vec<String> {
     let flags = [
         (flag::TREE_FULL, "its tree outgrew the limit of 4 million nodes"),
         (flag::STACK_FULL, "its calls nest deeper than the limit of 262,144"),
-        (flag::UNBALANCED, "it switches stacks, so some calls may have the wrong parent"),
+        (flag::UNBALANCED, "it switches stacks or left a function unseen, so some calls may have the wrong parent"),
     ];
     let mut doubts: Vec<_> =
         flags.iter().filter(|(flag, _)| trace.flags & flag != 0).map(|(_, doubt)| (*doubt).to_owned()).collect();
