@@ -11,11 +11,6 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(probes, preloaded, linked)");
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     let target = variable("TARGET");
-    // The variable lets a supported machine check the build that the others get.
-    if target != "x86_64-unknown-linux-gnu" || env::var_os("CALLGROVE_WITHOUT_PROBES").is_some() {
-        return;
-    }
-    println!("cargo::rustc-cfg=probes");
 
     // Cached plans and snapshots are good only for the code that made them.
     let mut hasher = DefaultHasher::new();
@@ -25,6 +20,12 @@ fn main() {
     }
     let version = format!("{:x}", hasher.finish());
     println!("cargo::rustc-env=ANALYSIS_VERSION={version}");
+
+    // The variable lets a supported machine check the build that the others get.
+    if target != "x86_64-unknown-linux-gnu" || env::var_os("CALLGROVE_WITHOUT_PROBES").is_some() {
+        return;
+    }
+    println!("cargo::rustc-cfg=probes");
 
     let compile = |source: &str, output: &str, flags: &[&str]| {
         let mut rustc = Command::new(variable("RUSTC"));

@@ -50,7 +50,9 @@ impl Bench<'_> {
             .filter(|test| test["outcome"] == "failed" || test["outcome"] == "timeout")
             .count();
         let missed = list(&result["audit"]["missed"]);
-        missed.iter().for_each(|test| println!("MISSED {test} after {name}"));
+        for test in list(&result["tests"]).iter().filter(|test| missed.contains(&test["name"])) {
+            println!("MISSED {} ({}) after {name}", test["name"], test["failure"]);
+        }
         Ok(Some(vec![failures as f64, missed.len() as f64, share(&by_function), share(&result["selection"])]))
     }
 

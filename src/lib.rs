@@ -38,7 +38,7 @@ pub use interrupt::Interrupt;
 pub use precision::Precision;
 
 /// Property tests repeat: the seed is fixed, and failures are not saved to files.
-#[cfg(test)]
+#[cfg(all(test, probes))]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

@@ -158,3 +158,14 @@ fn a_closed_pipe_does_not_hide_a_failure() {
     };
     assert_eq!(["run", "select", "tree"].map(status), [Some(1), Some(0), Some(0)]);
 }
+
+/// The golden store is of a C program in which `main` calls `half`, whose one branch only the test `odd` takes.
+#[test]
+fn a_store_of_version_1_opens_whole() {
+    let project = Project::native("cc", "", "");
+    project.write(DATABASE, include_bytes!("../../testdata/golden/store-v1.sqlite"));
+    assert_eq!(project.paths("odd"), crate::project::words("main>half"));
+    let lines = project.json(&["matrix", "--requirement", "line"]);
+    let covered = |test: usize| lines["tests"][test]["covers"].as_array().unwrap().len();
+    assert_eq!((names(&lines["tests"]), covered(1) - covered(0)), (vec!["even".to_owned(), "odd".to_owned()], 1));
+}
