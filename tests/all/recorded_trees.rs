@@ -75,6 +75,9 @@ programs! {
     a_limit_on_the_address_space: "cc",
         "#include <sys/resource.h>\nvoid *volatile kept; int main() { setrlimit(RLIMIT_AS, &(struct rlimit){128 << 20, 128 << 20});
             kept = malloc(100 << 20); if (kept) a(); kept = malloc(100 << 20); if (kept) b(); return 0; }" => "main>a";
+    short_runs_between_calls: "cc",
+        "F x(void) { a(); __asm__ volatile(\"mov %eax, %edi\"); b(); __asm__ volatile(\"mov %eax, %edi; mov %rdx, %rsi\"); c(); KEEP; }
+        int main() { x(); return 0; }" => "main>x>a main>x>b main>x>c";
     a_fixed_address: "cc -fno-pie -no-pie", "F x(void) { a(); KEEP; } int main() { x(); b(); return 0; }" => "main>x>a main>b";
     branch_protection: "cc -fcf-protection", "F x(void) { a(); KEEP; } int main() { x(); b(); return 0; }" => "main>x>a main>b";
     an_exception_runs_destructors: "c++",

@@ -208,17 +208,16 @@ impl<'a> Arranger<'a> {
             })
     }
 
-    /// Makes room by opening a hole, or else by moving a call.
+    /// Makes room by opening a hole, or else by moving more, even a call.
     fn force(&mut self, gate: &Need) -> bool {
-        // In a row of calls, each moved one lets the gate after it slide.
-        let mut calls_before = (0..gate.instruction).rev().take_while(|&it| self.listing.flows[it] == Flow::Call);
-        let call_before = calls_before.find(|&it| !self.result.is_moved[it]);
+        // Once the call before it has moved, and then what leads to that, the gate can slide back.
+        let before = (0..gate.instruction).rev().find(|&it| !self.result.is_moved[it] && !self.result.is_dead[it]);
         let others: Vec<_> = self.unmoved_predecessors(gate.instruction).collect();
         gate.room >= SHORT_JUMP && self.open_hole(self.offsets[gate.instruction])
             || gate
                 .blocker
                 .into_iter()
-                .chain(call_before)
+                .chain(before)
                 .chain(others)
                 .any(|index| self.can_move(index) && self.move_one(index))
     }
