@@ -1,4 +1,16 @@
 //! Record each test's call tree, then select, reduce and prioritize the suite.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Record tests, or run those that a change can break | `runner::Session` |
+//! | Read what was recorded | [`store::Store`], which gives a [`tree::Forest`] |
+//! | Turn trees into requirements, or build a matrix of your own | [`matrix::Matrix`] |
+//! | Reduce, prioritize and score | [`engine`] |
+//! | Read and write files | [`mod@format`] |
+//! | Compare techniques, and write pages | [`study`], [`report`] |
+//!
+//! `runner`, `coverage`, `forecast` and `breed` need probes, and so exist only on x86-64 Linux with glibc. The
+//! `examples` folder has a program each for recording, building a matrix and prioritizing.
 
 #[cfg(probes)]
 mod binary;

@@ -59,7 +59,7 @@ impl LinkMap {
             }
         };
         // GNU ld first lists the sections that it dropped.
-        let text = text.split_once("Linker script and memory map").map_or(text, |(_, rest)| rest);
+        let text = &text[memchr::memmem::find(text.as_bytes(), b"Linker script and memory map").unwrap_or(0)..];
         let mut lines = text.lines();
         while let Some(line) = lines.next() {
             if line.starts_with(" .") {
@@ -70,7 +70,7 @@ impl LinkMap {
                     words = lines.next().unwrap_or_default().split_ascii_whitespace();
                 }
                 add(name, words.next().and_then(hex), words.next().and_then(hex));
-            } else if let Some((columns, name)) = line.strip_suffix(')').and_then(|line| line.rsplit_once(":(")) {
+            } else if let Some((columns, name)) = line.strip_suffix(')').and_then(|line| line.rsplit_once('(')) {
                 // lld: ADDRESS LOAD-ADDRESS SIZE ALIGNMENT FILE:(NAME). mold has no load address, and a decimal size.
                 let mut words = columns.split_ascii_whitespace();
                 let address = words.next().unwrap_or_default();

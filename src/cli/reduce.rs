@@ -146,7 +146,7 @@ impl<'a> Report<'a> {
             cost(matrix.cost_of(kept))
         )?;
         let bound = match objective {
-            _ if self.optimal => "No subset does better".to_owned(),
+            _ if self.optimal => "No subset can do better".to_owned(),
             Objective::Time => format!("No subset can cost less than {}", cost(self.lower_bound)),
             Objective::Count => format!("No subset can have fewer than {} tests", self.lower_bound),
         };

@@ -109,13 +109,8 @@ impl Analyses {
             if let Some(snapshot) = self.cached_image(binary).and_then(|image| Snapshot::unpack(image).ok()) {
                 return Ok(snapshot);
             }
-            let program = self.program(binary)?;
-            let map = binary.map.as_ref().and_then(|map| fs::read(map).ok()).unwrap_or_default();
-            let snapshot = Snapshot::take(
-                program.borrow_dependent(),
-                &LinkMap::parse(&String::from_utf8_lossy(&map)),
-                &self.scope,
-            );
+            let map = binary.map.as_ref().and_then(|map| fs::read_to_string(map).ok()).unwrap_or_default();
+            let snapshot = Snapshot::take(self.program(binary)?.borrow_dependent(), &LinkMap::parse(&map), &self.scope);
             let Image { frames, graph, bodies } = snapshot.pack();
             let sizes = [&frames, &graph].map(|part| (part.len() as u64).to_le_bytes());
             // A cache that can't be written only costs time.

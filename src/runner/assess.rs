@@ -132,25 +132,28 @@ impl Session<'_> {
         }
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_by_key(|(images, (_, uses))| (std::cmp::Reverse(uses.len()), *images));
-        let mut compared = BTreeSet::new();
-        for (images, (binary, uses)) in groups {
-            let name = crate::paths::shown(&self.root, &binary.path);
-            let snapshots = if compared.len() < most {
-                self.snapshots(images.0, &binary)?
-            } else {
-                Err("was not compared".to_owned())
-            };
-            compared.extend((compared.len() < most).then_some(images));
-            match snapshots {
-                Ok((old, new)) => self.apply_findings(&old, &new, binary.image, &uses, tests, trials),
-                Err(cause) => uses.iter().for_each(|&(index, _)| {
-                    trials[index]
-                        .iter_mut()
-                        .for_each(|trial| _ = trial.objection.get_or_insert_with(|| format!("{name} {cause}")));
-                }),
+        let object = |trials: &mut [Option<Trial>], binary: &Binary, uses: &[(usize, usize)], cause: &str| {
+            let objection = format!("{} {cause}", crate::paths::shown(&self.root, &binary.path));
+            uses.iter().for_each(|&(index, _)| {
+                trials[index].iter_mut().for_each(|it| _ = it.objection.get_or_insert_with(|| objection.clone()))
+            });
+        };
+        let (compared, skipped) = groups.split_at(most.min(groups.len()));
+        skipped.iter().for_each(|(_, (binary, uses))| object(trials, binary, uses, "was not compared"));
+        let analyses = &*self.analyses;
+        std::thread::scope(|threads| {
+            // Parts of an analysis use one core, so every other binary is analysed alongside.
+            threads.spawn(|| {
+                compared.iter().skip(1).step_by(2).for_each(|(_, (binary, _))| _ = analyses.snapshot(binary))
+            });
+            for ((old, _), (binary, uses)) in compared {
+                match self.snapshots(*old, binary)? {
+                    Ok((old, new)) => self.apply_findings(&old, &new, binary.image, uses, tests, trials),
+                    Err(cause) => object(trials, binary, uses, &cause),
+                }
             }
-        }
-        Ok(compared)
+            Ok(compared.iter().map(|&(images, _)| images).collect())
+        })
     }
 
     /// An inner error reads as the end of "FILE …".

@@ -67,7 +67,9 @@ pub fn is_padding(code: &[u8]) -> bool {
 
 pub fn list(program: &Program, function: usize) -> Listing {
     let range = program.functions[function].range.clone();
-    let instructions: Vec<_> = decode(program.code(function), range.start).collect();
+    // An instruction is about four bytes.
+    let mut instructions = Vec::with_capacity(program.code(function).len() / 3);
+    instructions.extend(decode(program.code(function), range.start));
     let table = program.exception_table(function);
     let mut shape = Shape {
         is_irregular: table.is_none(),
