@@ -113,7 +113,7 @@ fn named_in(script: &[u8]) -> Option<BTreeSet<String>> {
         let doubt = r"(?x) \b(eval|alias|declare|typeset|compgen|let|enable|BASH_ENV|BASH_FUNC_\w*)\b | \$\{! | @P\}
             | (^|[;&|({`!)]|\b(then|else|elif|do|if|while|until|command|builtin|time|exec)[\ \t]|=\S*[\ \t])[\ \t]*(\.|source)[\ \t]
             | \b(set|export|readonly|local)([\ \t]+(-p|--))*[\ \t]*($|[;&|)}`<>\#]|[0-9]>)
-            | \b(export|readonly|local)[\ \t]+-[a-zA-Z]*[pni] | \b(trap[\ \t]+|-v[\ \t]+)\$";
+            | \b(export|readonly|local)[\ \t]+-[a-zA-Z]*[pni] | (\btrap|[\ \t]-v)[\ \t]+\$";
         // Arithmetic, subscripts and tests take names without a dollar.
         let uses = r"(?x) \$\w+ | \$\{[^}]*\} | \(\((?s:.)*?\)\) | \[\[(?s:.)*?\]\] | \$\[[^\]]*\] | \w+\+= | \w\[[^\]]*\]\+?=
             | (\[|\btest)[\ \t!]+-v[\ \t]+\w+";
