@@ -40,7 +40,7 @@ pub struct Tools {
     pub runner: Vec<OsString>,
     pub rustdoc: OsString,
     rustc_wrapper: Option<PathBuf>,
-    target_folder: PathBuf,
+    pub target_folder: PathBuf,
 }
 
 fn cargo() -> Command {

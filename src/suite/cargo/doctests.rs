@@ -78,7 +78,7 @@ pub fn list(build: &Build, reports: &Reports, tools: &Tools) -> Result<Vec<(Arc<
         let invocation = Invocation { words: real_command(&reported.words, tools), ..reported.clone() };
         let package = package_name(&invocation);
         let fingerprint =
-            fingerprint(build, &invocation, &reports.artifacts, manifest::dependency_closure(&lock, &package));
+            fingerprint(build, tools, &invocation, &reports.artifacts, manifest::dependency_closure(&lock, &package));
         let names = names(build, &invocation, fingerprint)?;
         let group = Arc::from(format!("{package}::doctests"));
         let job = Job::Doctest(Doctests { invocation, fingerprint, count: names.len() }.into());
@@ -124,12 +124,15 @@ fn names(build: &Build, invocation: &Invocation, fingerprint: Option<u128>) -> R
 /// The arguments name each dependency by a hash of its version, features and flags. Local files are hashed here.
 fn fingerprint(
     build: &Build,
+    tools: &Tools,
     invocation: &Invocation,
     artifacts: &[Artifact],
     closure: Option<BTreeSet<&str>>,
 ) -> Option<u128> {
     let local: Vec<_> = artifacts.iter().filter(|artifact| is_local(artifact)).collect();
-    let packages: Vec<_> = local.iter().map(|artifact| package_folder(artifact)).collect();
+    // Cargo tags its target folder as a cache only if it made the folder itself.
+    let skipped: Vec<_> =
+        local.iter().map(|artifact| package_folder(artifact)).chain([&*tools.target_folder]).collect();
     let is_used = |artifact: &&&Artifact| {
         // An id is `path+file:///FOLDER#NAME@VERSION`, without `NAME@` if the folder has that name.
         let (folder, tail) = artifact.package_id.repr.rsplit_once('#').unwrap_or_default();
@@ -152,7 +155,7 @@ fn fingerprint(
         })
         .collect();
     let folders: BTreeSet<_> = used.iter().map(|artifact| package_folder(artifact)).collect();
-    let mut files: BTreeSet<_> = folders.iter().flat_map(|folder| files_under(folder, &packages)).collect();
+    let mut files: BTreeSet<_> = folders.iter().flat_map(|folder| files_under(folder, &skipped)).collect();
     // What the compiler read: generated code, and files and variables from elsewhere.
     for text in used.iter().filter_map(|artifact| fs::read_to_string(dep_info(artifact)?).ok()) {
         files.extend(
