@@ -28,9 +28,13 @@ impl Bench<'_> {
     fn callgrove(&self, precision: &str, words: &[&str]) -> Result<Option<(Value, f64)>> {
         fs::create_dir_all(self.folder.join(".callgrove"))?;
         fs::copy(self.folder.join("target/unchanged/store.sqlite"), self.folder.join(".callgrove/store.sqlite"))?;
+        // With one cache, whichever precision came second would find the edited binary already analysed.
+        let cache = format!("XDG_CACHE_HOME={}", self.folder.canonicalize()?.join("target").join(precision).display());
         let options = ["--json", "--precision", precision, "--timeout", self.timeout];
-        let (output, seconds) =
-            run(self.folder, &[&["prlimit", "--as=8000000000", CALLGROVE], words, &options, &self.flags].concat())?;
+        let (output, seconds) = run(
+            self.folder,
+            &[&["env", &cache, "prlimit", "--as=8000000000", CALLGROVE], words, &options, &self.flags].concat(),
+        )?;
         match output.status.code() {
             Some(0 | 1) => Ok(Some((serde_json::from_slice(&output.stdout)?, seconds))),
             Some(3) => Ok(None),
@@ -71,7 +75,7 @@ impl Bench<'_> {
                 continue;
             }
             edit(false)?;
-            self.callgrove("edge", &["select"])?;
+            self.callgrove(if tool[0] == "cargo" { "edge" } else { tool[0] }, &["select"])?;
             if tool[0] == "cargo" {
                 succeed(self.folder, &[&["cargo", "test", "--no-run"], &self.flags[..]].concat())?;
             }
