@@ -11,6 +11,7 @@ const FOLDER: &str = ".callgrove";
 const DATABASE: &str = "store.sqlite";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CGRV");
 const VERSION: i32 = 1;
+const UNWRITABLE: &str = "make the folder writable, or use another --store";
 
 const SCHEMA: &str = "
     CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -93,18 +94,19 @@ impl Store {
     /// Opens a store to change it, and makes it if there is none.
     pub(crate) fn write(folder: &Path, on_wait: &dyn Fn()) -> Result<Self> {
         let is_new = !folder.exists() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        let unwritable = |cause: std::io::Error| Error::input(folder, format!("{cause}; {UNWRITABLE}"));
+        fs::create_dir_all(folder).map_err(unwritable)?;
         // These would hide other files too, so they go only into a folder that is the store's alone.
         if is_new || folder.ends_with(FOLDER) {
             let markers = [(".gitignore", "*\n"), ("CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")];
             for (path, content) in markers.map(|(name, content)| (folder.join(name), content)) {
                 if !fs::metadata(&path).is_ok_and(|file| file.len() > 0) {
-                    fs::write(&path, content).map_err(Error::io(&path))?;
+                    fs::write(&path, content).map_err(unwritable)?;
                 }
             }
         }
         let lock_path = folder.join("lock");
-        let lock = File::options().create(true).append(true).open(&lock_path).map_err(Error::io(&lock_path))?;
+        let lock = File::options().create(true).append(true).open(&lock_path).map_err(unwritable)?;
         wait_for(&lock, File::try_lock, File::lock, on_wait).map_err(Error::io(&lock_path))?;
         let connection = Connection::open(folder.join(DATABASE)).map_err(|cause| failure(folder, cause))?;
         let store = Self { connection, folder: folder.to_owned(), _lock: Some(lock) };
@@ -180,9 +182,7 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
             "free some disk space and run the command again; what was saved is kept"
         }
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-            "make the folder writable, or use another --store"
-        }
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => UNWRITABLE,
         _ => "the store is damaged; delete this folder, and the next run records every test again",
     };
     Error::input(folder, format!("{cause}; {advice}"))
