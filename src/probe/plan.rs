@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{EXTENTS, PAGE, PlanLayout, hook};
 use super::sites::{self, Hooks};
-use super::x86::{self, Patch, Place, Reach};
+use super::x86::{self, Cramped, Mapping, Patch, Reach};
 use super::{Action, Moment, Probes};
 use crate::Precision;
 use crate::binary::x86::{is_padding, main_reads_environment};
@@ -101,10 +101,8 @@ impl Plan {
         }
 
         let jobs = jobs(program);
-        let results: Vec<_> =
-            jobs.par_iter().map(|(function, job)| patch(program, *function, job, precision)).collect();
         let mut patches = Vec::new();
-        for ((function, job), result) in jobs.iter().zip(results) {
+        for ((function, job), result) in jobs.iter().zip(patch_all(program, &jobs, precision)) {
             facts.note(program, *function, job, result.as_ref().map(|(level, _)| *level), precision);
             patches.extend(result.and_then(|(_, patch)| patch));
         }
@@ -151,19 +149,39 @@ fn jobs(program: &Program) -> Vec<(usize, Job)> {
     jobs
 }
 
-/// The most that fits, and its patch if it needs one. `None` if not even the hooks fit.
-fn patch(program: &Program, function: usize, job: &Job, precision: Precision) -> Option<(Level, Option<Patch>)> {
+/// The most that fits in a function, and its patch if it needs one. `None` if not even the hooks fit.
+type Fit = Option<(Level, Option<Patch>)>;
+
+fn patch_all(program: &Program, jobs: &[(usize, Job)], precision: Precision) -> Vec<Fit> {
+    let fit = |(function, job): &(usize, Job), extra| {
+        patch(program, *function, job, padding_after(program, *function) + extra, precision)
+    };
+    let mut fits: Vec<_> = jobs.par_iter().map(|job| fit(job, 0)).collect();
+
+    let lacks_entry =
+        |&index: &usize| jobs[index].1.own.is_some() && fits[index].as_ref().is_none_or(|it| it.0 == Level::Hooks);
+    let with_more_room = |index: usize| {
+        let (function, (level, patch)) = (jobs[index].0, fit(&jobs[index], x86::JUMP)?);
+        Some(((index, level), Cramped { function, padding: padding_after(program, function), patch: patch? }))
+    };
+    let (wanted, cramped): (Vec<_>, _) = (0..jobs.len()).filter(lacks_entry).filter_map(with_more_room).unzip();
+    let rescued = x86::rescue(program, cramped, fits.iter().flatten().flat_map(|(_, patch)| patch));
+    for ((index, level), patch) in wanted.into_iter().zip(rescued).filter(|(_, patch)| patch.is_some()) {
+        fits[index] = Some((level, patch));
+    }
+    fits
+}
+
+fn padding_after(program: &Program, function: usize) -> usize {
+    let end = program.functions[function].range.end;
+    let gap = program.elf.bytes(end..program.functions.get(function + 1).map_or(end + 16, |next| next.range.start));
+    if is_padding(gap) && program.elf.section_at(end - 1).is_some_and(|it| it.range.end > end) { gap.len() } else { 0 }
+}
+
+fn patch(program: &Program, function: usize, job: &Job, padding: usize, precision: Precision) -> Fit {
     /// Moving a run this short costs less than the two jumps that it saves.
     const SHORT_RUN: usize = 64;
     let listing = program.listing(function);
-    let end = program.functions[function].range.end;
-    let gap = program.elf.bytes(end..program.functions.get(function + 1).map_or(end + 16, |next| next.range.start));
-    let padding = if is_padding(gap) && program.elf.section_at(end - 1).is_some_and(|it| it.range.end > end) {
-        gap.len()
-    } else {
-        0
-    };
-
     let is_project = job.own.or(job.owner).is_some();
     let most = match precision {
         _ if !is_project => Level::Hooks,
@@ -234,15 +252,13 @@ impl PlanFacts {
 }
 
 fn link(program: &Program, patches: &[Patch], attempt: u32, facts: &mut PlanFacts) -> Option<Vec<u8>> {
-    const ALIGNMENT: usize = 16;
     const STRIDE: u64 = 160 << 20;
     let page = PAGE as u64;
-    let addresses = || patches.iter().flat_map(Patch::gate_addresses);
-    let (Some(first), Some(last)) = (addresses().min(), addresses().max()) else { return Some(Vec::new()) };
-    let text = first / page * page..(last + 1).next_multiple_of(page);
+    let overwritten = patches.iter().flat_map(Patch::overwritten);
+    let Some(span) = overwritten.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return Some(Vec::new()) };
+    let text = span.start / page * page..span.end.next_multiple_of(page);
     let marks_size = u64::from(facts.marks).next_multiple_of(page);
-    let trampolines_size =
-        patches.iter().map(|patch| patch.size().next_multiple_of(ALIGNMENT)).sum::<usize>().next_multiple_of(PAGE);
+    let trampolines_size = patches.iter().map(Patch::size).sum::<usize>().next_multiple_of(PAGE);
     let distance = STRIDE * u64::from(attempt + 1);
     // Below a program at a fixed address there is no room. Above it the heap grows, so it is left some.
     let region = match program.elf.is_relocatable() {
@@ -255,12 +271,8 @@ fn link(program: &Program, patches: &[Patch], attempt: u32, facts: &mut PlanFact
     bytes.resize(trampolines_size + (text.end - text.start) as usize, 0);
     let (trampolines, new_text) = bytes.split_at_mut(trampolines_size);
     let first_word = u64::from_le_bytes(*new_text.first_chunk()?);
-    let mut offset = 0;
-    for patch in patches {
-        let trampoline = region.wrapping_add(page + marks_size + offset as u64);
-        patch.link(Place { region, trampoline }, &mut trampolines[offset..], new_text, text.start)?;
-        offset += patch.size().next_multiple_of(ALIGNMENT);
-    }
+    let trampolines = Mapping { start: region.wrapping_add(page + marks_size), bytes: trampolines };
+    x86::link(patches, region, trampolines, Mapping { start: text.start, bytes: new_text })?;
     let dynamic = facts.layout().dynamic;
     facts.layout =
         [region, marks_size, trampolines_size as u64, text.start, text.end - text.start, dynamic, first_word];

@@ -96,6 +96,17 @@ fn a_tail_call_replaces_its_caller() {
 }
 
 #[test]
+fn functions_too_small_for_a_jump() {
+    // With nothing between them, these take one, three and four bytes.
+    let source = "F none(void) {} __attribute__((noipa)) int nought(void) { return 0; } F idle(void) {}
+        __attribute__((noipa)) int next(int n) { return n + 1; } int (*volatile pointer)(int) = next;
+        F x(void) { zero = 0; zero = 0; none(); zero = nought(); KEEP; } int main() { x(); none(); pointer(1); return 0; }";
+    for compiler in ["cc -Os", "cc -O1", "cc -O1 -fcf-protection", "cc -Og -fno-pie -no-pie"] {
+        check_with(compiler, source, "main>x>none main>x>nought main>none main>next");
+    }
+}
+
+#[test]
 fn signals_in_the_middle_of_probes_disturb_nothing() {
     let source = "#include <signal.h>\n#include <sys/time.h>\nvolatile int ticks; void on(int s) { ticks++; } F x(void) { a(); b(); KEEP; }
         int main() { signal(SIGALRM, on); setitimer(ITIMER_REAL, &(struct itimerval){{0, 40}, {0, 40}}, 0);
@@ -142,7 +153,8 @@ fn what_cannot_be_traced_is_reported_and_always_runs() {
         ("cc", coroutine, "it switches stacks", ""),
         (
             "cc -Os",
-            "__attribute__((noipa)) void tiny(void) {} __attribute__((noipa)) void next(void) { puts(\"\"); } int main() { tiny(); }",
+            "__attribute__((noipa)) void tiny(void) {} __attribute__((noipa)) void next(void) { puts(\"\"); }
+            void (*volatile pointer)(void) = tiny; int main() { pointer(); }",
             "tiny could not be patched",
             "",
         ),

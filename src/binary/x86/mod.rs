@@ -1,5 +1,6 @@
 //! x86-64 machine code: its control flow, what it refers to, and how it uses its stack frame.
 
+mod callers;
 mod frame;
 mod listing;
 mod references;
@@ -7,6 +8,7 @@ mod startup;
 mod survey;
 mod switches;
 
+pub use callers::direct_calls;
 pub use frame::{Frame, Slot, SlotUse};
 pub use listing::{Flow, Listing, Shape, Switch, decode, is_padding, is_padding_instruction, list};
 pub use references::{Field, Target, references, stub_slot};

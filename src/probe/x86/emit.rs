@@ -1,48 +1,14 @@
-//! Writes a function's trampoline, and the gates that replace its own bytes.
+//! Writes a function's trampoline.
 
 use std::mem::offset_of;
 
 use iced_x86::{Code, Encoder, Instruction, Register};
 
-use super::gates::{Arrangement, JUMP, falls_through};
+use super::gates::{Arrangement, falls_through};
+use super::patch::{Destination, Fixup, Patch, Way};
 use crate::binary::x86::{Field, Flow, Listing};
 use crate::probe::layout::{PAGE, Stubs};
 use crate::probe::{Action, Moment, Probes};
-
-/// What a 32-bit distance leads to.
-#[derive(Clone, Copy, Debug)]
-enum Destination {
-    /// An address in the module.
-    Module(u64),
-    /// An offset in the module's region: a stub's pointer, or a mark.
-    Region(usize),
-    /// An instruction's copy in this trampoline.
-    Moved(usize),
-}
-
-struct Fixup {
-    at: usize,
-    /// The end of the instruction, which the distance counts from.
-    from: usize,
-    to: Destination,
-}
-
-/// Where things ended up, as addresses of the module.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub region: u64,
-    pub trampoline: u64,
-}
-
-#[derive(Default)]
-pub struct Patch {
-    code: Vec<u8>,
-    fixups: Vec<Fixup>,
-    /// The offset of each moved instruction's copy, with the probes before it.
-    copies: Vec<usize>,
-    /// Each gate's address, its hole's, and the offset that it leads to.
-    gates: Vec<(u64, Option<u64>, usize)>,
-}
 
 pub fn write(listing: &Listing, code: &[u8], probes: &Probes, arrangement: &Arrangement) -> Option<Patch> {
     let mut probes = probes.clone();
@@ -55,7 +21,7 @@ pub fn write(listing: &Listing, code: &[u8], probes: &Probes, arrangement: &Arra
     let destination =
         |instruction: &Instruction, target: Option<usize>| match target.map(|it| it.max(arrangement.entry)) {
             Some(target) if is_copied(target) => Destination::Moved(target),
-            _ => Destination::Module(instruction.near_branch_target()),
+            _ => Destination::Code(instruction.near_branch_target()),
         };
 
     let mut patch = Patch { copies: vec![0; listing.flows.len()], ..Patch::default() };
@@ -105,11 +71,12 @@ pub fn write(listing: &Listing, code: &[u8], probes: &Probes, arrangement: &Arra
         at(Moment::Taken(index)).for_each(|action| patch.action(action));
         patch.distance(&[0xe9], to, &[]);
     }
+    let address = |offset: usize| listing.start + offset as u64;
     for gate in &arrangement.gates {
         let offset = if gate.instruction == arrangement.entry { entry } else { patch.copies[gate.instruction] };
-        let address = |offset: usize| listing.start + offset as u64;
-        patch.gates.push((address(gate.at), gate.hole.map(address), offset));
+        patch.ways.push((Way::Gate { at: address(gate.at), hole: gate.hole.map(address) }, offset));
     }
+    patch.spare = arrangement.spare.iter().map(|run| address(run.start)..address(run.end)).collect();
     Some(patch)
 }
 
@@ -142,7 +109,7 @@ impl Patch {
         self.distance(&[0x48, 0x81, 0x04, 0x24], Destination::Module(back), &[]); // add qword [rsp], N
         self.fixups.last_mut()?.from = pushed;
         if instruction.code() == Code::Call_rel32_64 {
-            self.distance(&[0xe9], Destination::Module(instruction.near_branch_target()), &[]);
+            self.distance(&[0xe9], Destination::Code(instruction.near_branch_target()), &[]);
             return Some(());
         }
         let mut jump = *instruction;
@@ -193,43 +160,5 @@ impl Patch {
                 self.code.extend([0x48, 0x8d, 0xa4, 0x24, 0x90, 0, 0, 0]); // lea rsp, [rsp + 144]
             }
         }
-    }
-
-    pub fn size(&self) -> usize {
-        self.code.len()
-    }
-
-    /// The addresses that the gates overwrite.
-    pub fn gate_addresses(&self) -> impl Iterator<Item = u64> + '_ {
-        let jumps = self.gates.iter().map(|&(at, hole, _)| hole.unwrap_or(at));
-        let short_jumps = self.gates.iter().flat_map(|&(at, ..)| [at, at + 1]);
-        jumps.flat_map(|at| [at, at + JUMP as u64 - 1]).chain(short_jumps)
-    }
-
-    /// Writes the trampoline and, into `text`, which starts at `text_start`, the gates. `None` if a distance is too far.
-    pub fn link(&self, place: Place, trampoline: &mut [u8], text: &mut [u8], text_start: u64) -> Option<()> {
-        let between = |from: u64, to: u64| i32::try_from(to.wrapping_sub(from) as i64).ok().map(i32::to_le_bytes);
-        let own = |offset: usize| place.trampoline.wrapping_add(offset as u64);
-        trampoline[..self.code.len()].copy_from_slice(&self.code);
-        for &Fixup { at, from, to } in &self.fixups {
-            let to = match to {
-                Destination::Module(address) => address,
-                Destination::Region(offset) => place.region.wrapping_add(offset as u64),
-                Destination::Moved(index) => own(self.copies[index]),
-            };
-            trampoline[at..at + 4].copy_from_slice(&between(own(from), to)?);
-        }
-        for &(at, hole, offset) in &self.gates {
-            let mut write = |address: u64, bytes: &[u8]| {
-                text[(address - text_start) as usize..][..bytes.len()].copy_from_slice(bytes)
-            };
-            if let Some(hole) = hole {
-                write(at, &[0xeb, hole.wrapping_sub(at + 2) as u8]);
-            }
-            let jump = hole.unwrap_or(at);
-            write(jump, &[0xe9]);
-            write(jump + 1, &between(jump + JUMP as u64, own(offset))?);
-        }
-        Some(())
     }
 }

@@ -5,13 +5,15 @@
 //! padding give room, so the moved set grows until every gate fits. Calls stay where they are if they can,
 //! because their return addresses must stay in the function for unwinding to work.
 
+use std::ops::Range;
+
 use iced_x86::{Code, Mnemonic};
 
 use crate::binary::x86::{Flow, Listing, is_padding_instruction};
 use crate::probe::{Moment, Probes};
 
 pub const JUMP: usize = 5;
-const SHORT_JUMP: usize = 2;
+pub const SHORT_JUMP: usize = 2;
 
 /// How much moves along with a probed instruction. Moving more saves jumps out and back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +38,8 @@ pub struct Arrangement {
     /// Padding that nothing reaches.
     pub is_dead: Vec<bool>,
     pub gates: Vec<Gate>,
+    /// The runs of bytes that nothing uses any more, and that have room for a hole.
+    pub spare: Vec<Range<usize>>,
 }
 
 struct Arranger<'a> {
@@ -53,6 +57,11 @@ pub fn falls_through(flow: Flow) -> bool {
     matches!(flow, Flow::Next | Flow::Call | Flow::Branch(_))
 }
 
+/// Where a short jump at this place can lead.
+pub fn short_reach(at: usize) -> Range<usize> {
+    (at + SHORT_JUMP).saturating_sub(128)..at + SHORT_JUMP + 128
+}
+
 pub fn arrange(listing: &Listing, padding: usize, probes: &Probes, reach: Reach) -> Option<Arrangement> {
     const MOST_ROUNDS: usize = 64;
     let mut arranger = Arranger::new(listing, padding)?;
@@ -64,11 +73,20 @@ pub fn arrange(listing: &Listing, padding: usize, probes: &Probes, reach: Reach)
             continue;
         }
         match arranger.place(&gates) {
-            Ok(gates) => return Some(Arrangement { gates, ..arranger.result }),
+            Ok((gates, is_free)) => return Some(Arrangement { gates, spare: spare_runs(&is_free), ..arranger.result }),
             Err(stuck) => (stuck.iter().filter(|gate| arranger.force(gate)).count() > 0).then_some(())?,
         }
     }
     None
+}
+
+fn spare_runs(is_free: &[bool]) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let with_place = |run: &[bool]| {
+        end += run.len();
+        (run[0] && run.len() >= JUMP).then_some(end - run.len()..end)
+    };
+    is_free.chunk_by(bool::eq).filter_map(with_place).collect()
 }
 
 /// A place that needs a gate.
@@ -97,8 +115,8 @@ impl<'a> Arranger<'a> {
         *is_external.get_mut(entry)? = true;
         let side_entries = listing.shape.side_entries.iter().filter_map(|&offset| listing.index_of(offset));
         side_entries.chain(listing.labels.iter().copied()).for_each(|index| is_external[index] = true);
-        let result =
-            Arrangement { entry, is_moved: vec![false; count], is_dead: vec![false; count], gates: Vec::new() };
+        let none = vec![false; count];
+        let result = Arrangement { entry, is_moved: none.clone(), is_dead: none, gates: Vec::new(), spare: Vec::new() };
         let mut arranger = Self { listing, offsets, is_external, jumps, result };
         for index in 1..count {
             let follows = falls_through(flows[index - 1]) && !arranger.result.is_dead[index - 1];
@@ -238,8 +256,8 @@ impl<'a> Arranger<'a> {
         })
     }
 
-    /// Gives each gate its bytes, or returns those that have none.
-    fn place(&self, needs: &[Need]) -> Result<Vec<Gate>, Vec<Need>> {
+    /// Gives each gate its bytes, and says which bytes are still free. An error lists the gates that got none.
+    fn place(&self, needs: &[Need]) -> Result<(Vec<Gate>, Vec<bool>), Vec<Need>> {
         let Arrangement { is_moved, is_dead, .. } = &self.result;
         let mut is_free = vec![false; self.offsets[is_moved.len()]];
         is_free[self.listing.size() as usize..].fill(true);
@@ -263,13 +281,13 @@ impl<'a> Arranger<'a> {
         }
         for need in short {
             let at = self.offsets[need.instruction];
-            match ((at + SHORT_JUMP).saturating_sub(128)..at + SHORT_JUMP + 128).find(|&start| take(start, JUMP)) {
+            match short_reach(at).find(|&start| take(start, JUMP)) {
                 Some(hole) => gates.push(Gate { instruction: need.instruction, at, hole: Some(hole) }),
                 None => stuck.push(*need),
             }
         }
         gates.sort_unstable_by_key(|gate| gate.instruction);
-        if stuck.is_empty() { Ok(gates) } else { Err(stuck) }
+        if stuck.is_empty() { Ok((gates, is_free)) } else { Err(stuck) }
     }
 
     /// Any address just past a byte of a call unwinds the same way, so a moved call may return a little early.

@@ -1,10 +1,13 @@
 //! Patches one x86-64 function: decides which instructions move to a trampoline, then writes both sides.
 
+mod cramped;
 mod emit;
 mod gates;
+mod patch;
 
-pub use emit::{Patch, Place};
-pub use gates::Reach;
+pub use cramped::{Cramped, rescue};
+pub use gates::{JUMP, Reach};
+pub use patch::{Mapping, Patch, link};
 
 use super::Probes;
 use crate::binary::x86::Listing;
