@@ -4,7 +4,7 @@ use crate::layout::{Event, event};
 use crate::path::PathBuffer;
 use crate::stubs::Registers;
 use crate::sys::{self, AT_FDCWD};
-use crate::{area, environment, limits, stack, tls};
+use crate::{area, environment, group, limits, stack, tls};
 
 const AT_SYMLINK_NOFOLLOW: usize = 0x100;
 const AT_EMPTY_PATH: usize = 0x1000;
@@ -41,6 +41,7 @@ pub unsafe fn before_syscall(registers: &mut Registers) {
             59 => exec(AT_FDCWD, a, c, |variables| sys::call(number, [a, b, variables])),
             322 => exec(a, b, d, |variables| sys::call(number, [a, b, c, variables, e])),
             60 => stack::release(),
+            112 => group::make_way_for_session(),
             160 => registers.rsi = limits::with_room(a, b),
             302 if a == 0 => registers.rdx = limits::with_room(b, c),
             425 => unseen(b"io_uring"),

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::layout::ForkRequest;
 use crate::stubs::Registers;
 use crate::sys::{self, Fd};
-use crate::{area, modules};
+use crate::{area, group, modules};
 
 unsafe extern "C" {
     fn fork() -> i32;
@@ -54,9 +54,9 @@ unsafe fn until_forked(name: *mut u8, room: usize) -> Option<()> {
 }
 
 unsafe fn become_test(request: &ForkRequest) -> Option<()> {
-    sys::die_with_parent();
+    group::become_test();
     let input = Fd::open(c"/dev/null".as_ptr().cast(), 0)?;
-    let output = Fd::open(request.output.as_ptr(), sys::O_WRONLY | sys::O_APPEND)?;
+    let output = Fd::open(request.output.as_ptr(), sys::O_WRONLY)?;
     // SAFETY: the calls take no pointer, and replace only the standard streams.
     unsafe {
         sys::call(sys::SETPGID, [0, 0]);

@@ -15,7 +15,11 @@ pub unsafe extern "C" fn dispatch(registers: &mut Registers) {
             hook::EXIT => stack::exit(registers.argument),
             hook::SYSCALL => files::before_syscall(registers),
             hook::GETENV if registers.rdi != 0 => {
-                area::log_once(named(event::VARIABLE), sys::c_bytes(registers.rdi as *const u8));
+                let name = sys::c_bytes(registers.rdi as *const u8);
+                // This one decides what a panic prints, which a parent process may read.
+                if (*thread).muted == 0 || name == b"RUST_BACKTRACE" {
+                    area::log_once(named(event::VARIABLE), name);
+                }
             }
             hook::WHOLE_ENVIRONMENT if (*thread).muted == 0 => {
                 let module = modules::with_trampoline(registers.return_address);

@@ -15,6 +15,7 @@ mod files;
 mod fork_server;
 #[cfg(preloaded)]
 mod freestanding;
+mod group;
 mod hooks;
 mod layout;
 mod limits;
@@ -42,7 +43,7 @@ unsafe extern "C" fn start(_count: i32, arguments: *mut *mut u8, variables: *mut
             return;
         }
         if sys::call(sys::GETPPID, []) == area::header().supervisor as isize {
-            sys::die_with_parent();
+            group::become_test();
         }
         modules::hide_runtime();
         modules::patch_new();

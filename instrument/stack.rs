@@ -25,11 +25,13 @@ pub struct Thread {
     limit: *mut Call,
     base: *mut Call,
     owner: isize,
-    /// While not zero, files and the whole environment are read on no test's behalf.
+    /// While not zero, files and variables are read on no test's behalf.
     pub muted: usize,
 }
 
-const DEEP: usize = 1024;
+/// Past either of these, a little more in each frame may overflow the stack.
+const DEEP_CALLS: usize = 128;
+const DEEP_BYTES: usize = 128 << 10;
 const CALLS: usize = 256 << 10;
 const SCRATCH_WORDS: usize = 128 << 10;
 const SIZE: usize = CALLS * size_of::<Call>() + SCRATCH_WORDS * 8;
@@ -98,13 +100,16 @@ pub fn enter(slot: usize, frame: u64) {
             if HAS_ENTERED.swap(true, SeqCst) {
                 area::raise(flag::THREADED);
             }
-            (*thread).limit = (*thread).base.add(DEEP);
+            (*thread).limit = (*thread).base.add(DEEP_CALLS);
         }
         if (*(*thread).top).slot <= slot && close_below(thread, slot + 1) {
             area::raise(flag::UNBALANCED);
         }
         let top = (*thread).top;
         let call = Call { slot, node: tree::call((*top).node as u32, frame).into() };
+        if top != (*thread).base && (*(*thread).base.add(1)).slot.saturating_sub(slot) > DEEP_BYTES {
+            area::raise(flag::DEEP);
+        }
         if top >= (*thread).limit {
             area::raise(flag::DEEP);
             (*thread).limit = (*thread).base.add(CALLS - 1);

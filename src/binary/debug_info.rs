@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::scope::is_toolchain;
-use super::{Bytes, Elf, Function, Locals, Scope, Unreadable, variables};
+use super::{Bytes, Elf, Function, Locals, Scope, Unreadable, declarations, variables};
 
 /// From `offset` in a function until the next row, the code is of this line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +43,10 @@ pub struct DebugInfo {
     pub file_names: FxHashSet<Vec<u8>>,
     /// Functions outside the toolchain that hold code of `Location`'s methods.
     pub with_location_code: FxHashSet<usize>,
+    /// Code that reads a panic's line was inlined, and an optimiser's line table may not show where.
+    pub hides_position_reads: bool,
+    /// By address, for the objects that state one.
+    pub alignments: FxHashMap<u64, u64>,
 }
 
 #[derive(Clone)]
@@ -60,6 +64,8 @@ struct UnitInfo<'data> {
     /// Functions that start in another file, but hold project code.
     unsure: Vec<Source>,
     with_location_code: Vec<usize>,
+    hides_position_reads: bool,
+    alignments: Vec<(u64, u64)>,
 }
 
 /// Classifying a file may touch the disk, and most files are in many units.
@@ -103,6 +109,8 @@ pub fn read(elf: &Elf, functions: &[Function], scope: &Scope) -> Result<DebugInf
         }
         info.sources.append(&mut sources);
         info.with_location_code.extend(unit.with_location_code);
+        info.hides_position_reads |= unit.hides_position_reads;
+        info.alignments.extend(unit.alignments);
         for name in unit.file_names {
             if !info.file_names.contains(name) {
                 info.file_names.insert(name.to_vec());
@@ -134,6 +142,9 @@ fn read_unit<'data>(
     if info.files.iter().all(|kind| matches!(kind, FileKind::Other)) {
         return Ok(info);
     }
+    let has_location = info.files.iter().any(|kind| matches!(kind, FileKind::Location));
+    info.hides_position_reads = has_location && declarations::inlines_position_reader(unit)?;
+    info.alignments = declarations::alignments(unit)?;
 
     let mut rows = program.rows();
     let mut current: Option<Source> = None;

@@ -54,7 +54,7 @@ pub enum Pointee<'data> {
 }
 
 pub struct Elf<'data> {
-    file: ElfFile64<'data, LittleEndian>,
+    pub(super) file: ElfFile64<'data, LittleEndian>,
     /// Holds what was stripped from the file.
     debug_file: Option<ElfFile64<'data, LittleEndian>>,
     /// What is loaded, by address. Zeroed thread-locals take no addresses, and are left out.
@@ -65,6 +65,8 @@ pub struct Elf<'data> {
     pub thread_locals: Vec<Symbol<'data>>,
     /// The words that hold addresses, sorted.
     pub pointers: Vec<(u64, Pointee<'data>)>,
+    /// Those that point into this module unless another defines the same symbol first. Sorted.
+    interposable: Vec<u64>,
     pub exports: Vec<Symbol<'data>>,
     /// Every symbol that the loader looks up for this module, whether or not the module defines it too.
     pub imports: Vec<&'data str>,
@@ -86,8 +88,8 @@ impl<'data> Elf<'data> {
             return Err(Unreadable::Unsupported("is not an x86-64 program"));
         }
         let (sections, thread_block_size) = loaded_sections(&file)?;
-        if !sections.iter().any(|section| section.kind == SectionKind::Code) {
-            return Err(Unreadable::Unsupported("has no code sections"));
+        if sections.is_empty() {
+            return Err(Unreadable::Unsupported("has no section headers"));
         }
         let symbols = |kinds: &[SymbolKind]| {
             let all = file.symbols().chain(file.dynamic_symbols()).chain(debug_file.iter().flat_map(|it| it.symbols()));
@@ -104,6 +106,7 @@ impl<'data> Elf<'data> {
             sections,
             thread_block_size,
             pointers: Vec::new(),
+            interposable: Vec::new(),
             imports: Vec::new(),
             resolvers: Vec::new(),
             file,
@@ -115,6 +118,7 @@ impl<'data> Elf<'data> {
         }
         elf.pointers.sort_by_key(|&(address, _)| address);
         elf.pointers.dedup_by_key(|&mut (address, _)| address);
+        elf.interposable.sort_unstable();
         elf.imports.sort_unstable();
         elf.imports.dedup();
         Ok(elf)
@@ -144,7 +148,10 @@ impl<'data> Elf<'data> {
                     _,
                 ) => Pointee::ThreadLocal(name, addend),
                 (elf::R_X86_64_COPY, _) | (_, None) => Pointee::Import(name, addend),
-                (_, Some(symbol)) => Pointee::Local(symbol.address.wrapping_add_signed(addend)),
+                (_, Some(symbol)) => {
+                    self.interposable.push(address);
+                    Pointee::Local(symbol.address.wrapping_add_signed(addend))
+                }
             };
             if self.section_at(address).is_some_and(|section| section.kind == SectionKind::Code) {
                 return Err(Unreadable::Unsupported("has relocations in its code"));
@@ -229,6 +236,11 @@ impl<'data> Elf<'data> {
         self.pointers_in(address..address.saturating_add(1)).first().map(|&(_, pointee)| pointee)
     }
 
+    /// Whether the loader fills this word by a symbol's name, so that another module's definition may win.
+    pub fn is_interposable(&self, word: u64) -> bool {
+        self.interposable.binary_search(&word).is_ok()
+    }
+
     /// What the loader maps at these whole pages of one segment. Pages past the file's end are left short.
     pub fn pages(&self, range: Range<u64>) -> Option<&'data [u8]> {
         let covers = |start: u64, size: u64| {
@@ -244,26 +256,6 @@ impl<'data> Elf<'data> {
     pub fn section_content(&self, name: &str) -> Result<Cow<'data, [u8]>, Unreadable> {
         let section = self.debug_file.iter().chain([&self.file]).find_map(|file| file.section_by_name(name));
         Ok(section.map(|section| section.uncompressed_data()).transpose()?.unwrap_or_default())
-    }
-
-    /// The libraries that it asks for.
-    pub fn needed(&self) -> impl Iterator<Item = &'data [u8]> {
-        const DT_NEEDED: u64 = 1;
-        self.dynamic_strings(&[DT_NEEDED])
-    }
-
-    /// The folders in which it says to look for them.
-    pub fn search_path(&self) -> impl Iterator<Item = &'data [u8]> {
-        const DT_RPATH_AND_RUNPATH: [u64; 2] = [15, 29];
-        self.dynamic_strings(&DT_RPATH_AND_RUNPATH).flat_map(|list| list.split(|&byte| byte == b':'))
-    }
-
-    fn dynamic_strings(&self, tags: &'static [u64]) -> impl Iterator<Item = &'data [u8]> {
-        let content = |name| self.section_named(name).map_or(&[][..], |section| section.bytes);
-        let strings = content(".dynstr");
-        let entries = content(".dynamic").as_chunks::<16>().0.iter().map(|entry| u128::from_le_bytes(*entry));
-        let offsets = entries.filter(|&entry| tags.contains(&(entry as u64))).map(|entry| (entry >> 64) as usize);
-        offsets.filter_map(move |offset| strings.get(offset..)?.split(|&byte| byte == 0).next())
     }
 }
 

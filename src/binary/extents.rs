@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::link_map::Content;
-use super::{Elf, LinkMap, Program, SectionKind, names};
+use super::{Elf, LinkMap, Program, Section, SectionKind, names};
 
 /// What code does with an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,16 @@ fn is_text(byte: u8) -> bool {
     byte >= b' ' || matches!(byte, b'\t' | b'\n' | b'\r' | 0x1b)
 }
 
+fn is_custom(section: &Section) -> bool {
+    const USUAL: [&str; 10] =
+        [".data", ".bss", ".rodata", ".ldata", ".lbss", ".lrodata", ".dynbss", ".copyrel", ".common", ".interp"];
+    match section.kind {
+        SectionKind::Code => false,
+        SectionKind::Constant | SectionKind::Variable => !USUAL.iter().any(|usual| section.name.starts_with(usual)),
+        _ => !section.name.starts_with('.'),
+    }
+}
+
 impl<'a, 'data> Extents<'a, 'data> {
     pub fn new(program: &'a Program<'data>, map: &'a LinkMap) -> Self {
         let elf = &program.elf;
@@ -48,8 +58,8 @@ impl<'a, 'data> Extents<'a, 'data> {
             sized.map(|it| Object { range: it.address..it.address.saturating_add(it.size), name: it.name }).collect();
         // ThinLTO gives anonymous constants names, which change with every build.
         named.iter_mut().filter(|object| object.name.starts_with("anon.")).for_each(|object| object.name = "");
-        // Code walks a section with a name of its own from end to end, as `linkme` and `inventory` do.
-        let own_sections = elf.sections.iter().filter(|it| !it.name.starts_with('.') && it.kind != SectionKind::Code);
+        // Code walks a section with a name of its own from end to end, as `linkme` and linker scripts' tables do.
+        let own_sections = elf.sections.iter().filter(|section| is_custom(section));
         named.extend(own_sections.map(|section| Object { range: section.range.clone(), name: section.name }));
         named.sort_by_key(|object| (object.range.start, std::cmp::Reverse(object.range.end)));
         named.dedup_by(|later, earlier| {
@@ -102,6 +112,25 @@ impl<'a, 'data> Extents<'a, 'data> {
             _ => gap,
         };
         Some(Object { range, name: "" })
+    }
+
+    /// The runs of constants that no symbol claims, and that meet this range.
+    pub fn unclaimed_constants(&self, range: Range<u64>) -> Vec<Object<'data>> {
+        let mut runs = Vec::new();
+        for section in self.elf.sections.iter().filter(|section| section.kind == SectionKind::Constant) {
+            let mut address = range.start.max(section.range.start);
+            while address < range.end.min(section.range.end) {
+                let mut gap = section.range.clone();
+                if let Err(object) = narrow(&mut gap, address, &self.named, |object| &object.range) {
+                    address = object.range.end;
+                    continue;
+                }
+                address = gap.end;
+                let has_content = self.elf.bytes(gap.clone()).iter().any(|&byte| byte != 0);
+                runs.extend(has_content.then_some(Object { range: gap, name: "" }));
+            }
+        }
+        runs
     }
 
     fn string_around(&self, address: u64, unit: u64, within: Range<u64>) -> Range<u64> {

@@ -4,9 +4,11 @@
 
 mod debug_file;
 mod debug_info;
+mod declarations;
 mod elf;
 mod extents;
 mod link_map;
+mod loading;
 pub mod names;
 mod program;
 mod scope;
@@ -16,9 +18,11 @@ pub mod x86;
 
 pub use debug_file::debug_file_of;
 pub use debug_info::LineRow;
+pub use declarations::{only_handles_location, reads_position};
 pub use elf::{Elf, Pointee, Section, SectionKind, Symbol};
 pub use extents::{Extents, Object, Use};
 pub use link_map::{Content, LinkMap, as_linked, map_beside};
+pub use loading::Linkage;
 pub use program::{Function, LoadedProgram, Program, ProjectFunction};
 pub use scope::{Patterns, Scope};
 pub use unwind::CallSite;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memmap2::Mmap;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::debug_info::{self, Source};
 use super::unwind::{self, ExceptionTable, Unwind};
@@ -56,6 +56,10 @@ pub struct Program<'data> {
     pub file_names: FxHashSet<Vec<u8>>,
     /// Functions that hold code of `Location`'s methods.
     pub with_location_code: FxHashSet<usize>,
+    /// Such code may also be where nothing shows it.
+    pub hides_position_reads: bool,
+    /// By address, for the objects that state one.
+    pub alignments: FxHashMap<u64, u64>,
     pub test_table: Option<TestTable>,
 }
 
@@ -94,6 +98,8 @@ impl<'data> Program<'data> {
             has_debug_info: debug.is_present,
             file_names: debug.file_names,
             with_location_code: debug.with_location_code,
+            hides_position_reads: debug.hides_position_reads,
+            alignments: debug.alignments,
         };
         program.project = program.describe_project(debug.sources, scope);
         Ok(program)

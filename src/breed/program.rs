@@ -13,7 +13,7 @@ use super::{Options, Outcome, Spec};
 use crate::binary::Scope;
 use crate::host::{Analyses, Area, Cache, Capture, Ending, Invocation, Probes, Streams, Trace, Tracer};
 use crate::impact::{Digests, Environment, hash_of, stamp_of};
-use crate::runner::why_untraced;
+use crate::runner::{why_no_project_code, why_untraced};
 use crate::{Error, Precision, Result};
 
 /// With no `timeout` in the SPEC, a run gets this long until a few have ended,
@@ -23,7 +23,7 @@ const FEW_RUNS: u64 = 8;
 const PATIENCE: u32 = 20;
 const TIMEOUTS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(1200)];
 /// How much is kept from each end of a run's output.
-const KEPT_OUTPUT: u64 = 4096;
+const KEPT_OUTPUT: usize = 4096;
 
 pub struct Program<'a> {
     spec: &'a Spec,
@@ -105,7 +105,11 @@ impl<'a> Program<'a> {
         let trace = area.map(|area| area.read(&self.tracer)).transpose().map_err(cannot_run)?;
         match &trace {
             Some(trace) if trace.tree.is_empty() => {
-                let cause = || why_untraced(trace, &self.sources).unwrap_or_else(|| "no probe fired".into());
+                let cause = || {
+                    why_untraced(trace, &self.sources)
+                        .or_else(|| why_no_project_code(trace, &self.sources))
+                        .unwrap_or_else(|| "no probe fired".into())
+                };
                 self.why_untraced.get_or_init(cause);
             }
             Some(_) => self.has_traced.store(true, Relaxed),

@@ -100,7 +100,7 @@ impl<'a> Callees<'a> {
             _ => call,
         };
         let at = body.references.binary_search_by_key(&(source as u32), |it| it.instruction).ok()?;
-        let node = body.references[at].target.filter(|&(_, offset)| offset == 0)?.0.into();
+        let node = body.references[at].start_of()?.into();
         let kind = self.snapshot.graph.node_weight(node)?.kind;
         matches!(kind, NodeKind::Project(_) | NodeKind::Function | NodeKind::Import).then_some(node)
     }

@@ -1,13 +1,13 @@
 //! The analysis of each binary: its snapshot and its plans, made once and then found in the cache.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Cache;
-use crate::binary::{Elf, LinkMap, LoadedProgram, Scope, debug_file_of, map_beside};
+use crate::binary::{Elf, LinkMap, Linkage, LoadedProgram, Scope, debug_file_of, map_beside};
 use crate::format::blob::{self, Kind};
 use crate::impact::{Digests, Snapshot, hash_of, stamp_of};
 use crate::probe::layout::FileStamp;
@@ -55,20 +55,18 @@ pub struct Analyses {
     programs: Recent<LoadedProgram>,
     snapshots: Recent<Snapshot>,
     binaries: Mutex<HashMap<(PathBuf, FileStamp), Binary>>,
-    imports: Mutex<HashMap<PathBuf, Option<Arc<HashSet<String>>>>>,
+    linkages: Mutex<HashMap<PathBuf, Option<Arc<Linkage>>>>,
 }
 
 impl Analyses {
     pub fn new(cache: Cache, digests: Digests, scope: Scope) -> Self {
         let (programs, snapshots) = (Recent(Mutex::default()), Recent(Mutex::default()));
-        Self { cache, digests, scope, programs, snapshots, binaries: Mutex::default(), imports: Mutex::default() }
+        Self { cache, digests, scope, programs, snapshots, binaries: Mutex::default(), linkages: Mutex::default() }
     }
 
     /// The system's libraries are no project's, so all projects share their analyses.
     fn scope_for(&self, path: &Path) -> Scope {
-        let is_system =
-            ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/bin", "/usr/bin"].iter().any(|it| path.starts_with(it));
-        let is_shared = is_system && !path.starts_with(&self.scope.root) && self.scope.include.is_empty();
+        let is_shared = is_system_file(path) && !path.starts_with(&self.scope.root) && self.scope.include.is_empty();
         if is_shared { Scope { root: "/nonexistent".into(), ..Scope::default() } } else { self.scope.clone() }
     }
 
@@ -164,21 +162,15 @@ impl Analyses {
         Ok((name, facts))
     }
 
-    /// Whether the loader looks a symbol up for this file. True if that can't be told.
-    pub fn is_imported_by(&self, path: &Path, symbol: &str) -> bool {
-        let read = || {
-            Some(Arc::new(
-                Elf::parse(&fs::read(path).ok()?).ok()?.imports.iter().map(|&name| name.to_owned()).collect(),
-            ))
-        };
-        self.imports
-            .lock()
-            .unwrap()
-            .entry(path.to_owned())
-            .or_insert_with(read)
-            .as_ref()
-            .is_none_or(|names| names.contains(symbol))
+    /// `None` if the file can't be read.
+    pub fn linkage(&self, path: &Path) -> Option<Arc<Linkage>> {
+        let read = || Some(Arc::new(Linkage::of(&Elf::parse(&fs::read(path).ok()?).ok()?)));
+        self.linkages.lock().unwrap().entry(path.to_owned()).or_insert_with(read).clone()
     }
+}
+
+pub fn is_system_file(path: &Path) -> bool {
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/bin", "/usr/bin"].iter().any(|folder| path.starts_with(folder))
 }
 
 fn entry(binary: &Binary, kind: &str) -> String {

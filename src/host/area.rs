@@ -11,7 +11,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::memory_file::{Plain, memory_file, path_of, short_path};
+use super::memory_file::{Plain, memory_file, path_of, seal, short_path};
 use super::{Module, Tracer};
 use crate::impact::{Access, Marks};
 use crate::probe::layout::{EVENTS_SIZE, EVENTS_START, Event, Header, LINKS_END, LINKS_START, Link, ROOT, event, flag};
@@ -47,6 +47,8 @@ pub struct Trace {
     pub untraced: Vec<PathBuf>,
     /// The modules that were loaded and not patched, each with the cause.
     pub unpatched: Vec<(PathBuf, String)>,
+    /// Some process has outlived the test, and what it does from now on is not here.
+    pub is_still_written: bool,
 }
 
 impl Area {
@@ -89,6 +91,7 @@ impl Area {
     }
 
     pub fn read(self, tracer: &Tracer) -> io::Result<Trace> {
+        let is_still_written = !seal(&self.file);
         let header = Header::read_from(&self.bytes(0, size_of::<Header>())?[..])?;
         let links =
             self.bytes(LINKS_START, (header.next_link.clamp(ROOT, LINKS_END) - ROOT) as usize * size_of::<Link>())?;
@@ -136,6 +139,7 @@ impl Area {
             flags,
             untraced: starting.into_iter().map(|(_, program)| program).collect(),
             unpatched,
+            is_still_written,
         })
     }
 }

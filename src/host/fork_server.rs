@@ -41,7 +41,7 @@ impl ForkServer {
         output: &Capture,
         timeout: Option<Duration>,
     ) -> io::Result<Exit> {
-        let (area_name, output_path) = (short_path(&area.name()), short_path(&path_of(output.file())));
+        let (area_name, output_path) = (short_path(&area.name()), short_path(&path_of(output.writer())));
         let mut request =
             ForkRequest { area: area_name, output: output_path, descriptor, name_length: name.len() as u64 };
         let start = Instant::now();

@@ -6,6 +6,7 @@
 mod analyses;
 mod area;
 mod cache;
+mod capture;
 mod fork_server;
 mod memory_file;
 mod planner;
@@ -13,11 +14,12 @@ mod probes;
 mod tracer;
 mod watchdog;
 
-pub use analyses::{Analyses, Binary};
+pub use analyses::{Analyses, Binary, is_system_file};
 pub use area::{Area, LoadedModule, Trace};
 pub use cache::Cache;
+pub use capture::Capture;
 pub use fork_server::ForkServer;
-pub use memory_file::{Capture, path_of};
+pub use memory_file::path_of;
 pub use planner::Module;
 pub use probes::{Probes, StaticFlags};
 pub use tracer::{Ending, Exit, Invocation, Streams, Tracer};

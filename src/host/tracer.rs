@@ -146,8 +146,8 @@ impl Tracer {
         let mut command = self.command(invocation, area.as_deref());
         command
             .stdin(input.map_or_else(Stdio::null, Stdio::from))
-            .stdout(output.file().try_clone()?)
-            .stderr(errors.file().try_clone()?);
+            .stdout(output.writer().try_clone()?)
+            .stderr(errors.writer().try_clone()?);
         let start = Instant::now();
         let mut child = command.spawn()?;
         area.into_iter().for_each(|area| area.expect(child.id(), invocation.program()));

@@ -1,4 +1,4 @@
-//! Ends the process groups of tests that run too long, or of all tests on an interrupt.
+//! Ends the process groups of tests that run too long, or of all tests on an interrupt, and keeps their output flowing.
 
 use std::collections::HashMap;
 use std::io;
@@ -12,6 +12,8 @@ use super::{Capture, Ending, Exit};
 use crate::Interrupt;
 
 const TICK: Duration = Duration::from_millis(10);
+/// While a test is printing.
+const SHORT_TICK: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 struct Watch {
@@ -37,9 +39,12 @@ impl Watchdog {
         let (sender, receiver) = mpsc::channel();
         let shared = watched.clone();
         thread::Builder::new().spawn(move || {
-            while receiver.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            let mut tick = TICK;
+            while receiver.recv_timeout(std::mem::replace(&mut tick, TICK)) == Err(RecvTimeoutError::Timeout) {
                 for (&group, watch) in shared.lock().unwrap().iter_mut().filter(|(_, watch)| watch.is_test) {
-                    watch.outputs.iter().for_each(Capture::trim);
+                    if watch.outputs.iter().filter(|output| output.drain()).count() > 0 {
+                        tick = SHORT_TICK;
+                    }
                     watch.ending = match watch.deadline {
                         _ if interrupt.is_raised() => Ending::Interrupted,
                         Some(deadline) if watch.waiting == 0 && deadline + watch.waited <= Instant::now() => {

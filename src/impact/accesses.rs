@@ -1,4 +1,4 @@
-//! Turns what a test did with files and variables, in order, into its inputs. What it made itself is not one.
+//! Follows what a test did with files, in order, to tell what it found there from what it made itself.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inputs::{ABSENT, LINK, Subject, attributes, existence, is_regular, stamp_of};
-use super::{Environment, Input, Surroundings};
+use super::digests::{ABSENT, LINK, existence, stamp_of};
 use crate::probe::layout::{FileStamp, event};
 
 /// One event of a test's log.
@@ -45,6 +44,11 @@ impl Access {
     pub fn path(&self) -> &Path {
         OsStr::from_bytes(&self.text).as_ref()
     }
+
+    pub fn reads_whole_environment(&self) -> bool {
+        self.kind == event::WHOLE_ENVIRONMENT
+            || self.kind == event::READ && is_virtual(self.path()) && self.path().ends_with("environ")
+    }
 }
 
 /// The state of the machine, not of the project: see "What no probe can see" in the manual.
@@ -53,26 +57,26 @@ fn is_virtual(path: &Path) -> bool {
 }
 
 #[derive(Default)]
-struct Files {
+pub struct Files {
     /// Those whose content the test has decided so far.
-    own: FxHashSet<PathBuf>,
+    pub own: FxHashSet<PathBuf>,
     /// Those that it deletes or replaces at some point, whatever was there.
-    cleared: FxHashSet<PathBuf>,
+    pub cleared: FxHashSet<PathBuf>,
     /// The folders in which it makes or deletes anything.
-    altered: FxHashSet<PathBuf>,
-    made: FxHashSet<PathBuf>,
-    /// Those that it makes in a way that fails if they are there, with no look first.
-    left: Vec<PathBuf>,
+    pub altered: FxHashSet<PathBuf>,
+    pub made: FxHashSet<PathBuf>,
+    /// Those that it makes in a way that fails if they are there, and does not clear first.
+    pub made_anew: Vec<PathBuf>,
     /// Those that it adds to, and so holds something else after each run.
-    extended: FxHashSet<PathBuf>,
+    pub extended: FxHashSet<PathBuf>,
     /// New names for what was already there.
-    aliases: FxHashMap<PathBuf, PathBuf>,
+    pub aliases: FxHashMap<PathBuf, PathBuf>,
     /// The first of each kind of use of each path.
-    used: BTreeMap<(PathBuf, u16), FileStamp>,
+    pub used: BTreeMap<(PathBuf, u16), FileStamp>,
 }
 
 /// Only whether it is there matters.
-const EXISTS: u16 = event::MADE;
+pub const EXISTS: u16 = event::MADE;
 
 impl Files {
     fn original(&self, path: PathBuf) -> PathBuf {
@@ -107,7 +111,7 @@ impl Files {
         self.own.insert(path);
     }
 
-    fn read(accesses: &[Access]) -> Self {
+    pub fn read(accesses: &[Access]) -> Self {
         let mut files = Self::default();
         let mut sources = FxHashMap::default();
         for access in accesses {
@@ -149,7 +153,9 @@ impl Files {
                     files.note_own(path);
                 }
                 event::OVERWRITTEN | event::MADE => {
-                    files.left.extend((kind == event::MADE && !files.cleared.contains(&path)).then(|| path.clone()));
+                    files
+                        .made_anew
+                        .extend((kind == event::MADE && !files.cleared.contains(&path)).then(|| path.clone()));
                     files.made.insert(path.clone());
                     files.note_own(path);
                 }
@@ -171,7 +177,7 @@ impl Files {
     }
 
     /// Whether what the test found at a path does not depend on anything but the test.
-    fn is_own_doing(&self, path: &Path, kind: u16, stamp: FileStamp) -> bool {
+    pub fn is_own_doing(&self, path: &Path, kind: u16, stamp: FileStamp) -> bool {
         let mut folders = path.ancestors().skip(usize::from(kind != event::LISTED));
         let is_in_scratch =
             folders.any(|folder| self.made.contains(folder) && (self.cleared.contains(folder) || !folder.exists()));
@@ -181,71 +187,4 @@ impl Files {
             && self.made.contains(path);
         is_in_scratch && kind != event::READ || is_leftover || is_in_scratch && !path.exists()
     }
-}
-
-/// `programs` are the project's binaries that the test ran, which are compared as code and not as files.
-pub fn inputs_of(
-    accesses: &[Access],
-    programs: &[&Path],
-    environment: &Environment,
-    surroundings: &Surroundings,
-) -> Vec<Input> {
-    let mut subjects = BTreeMap::new();
-    let mut variables = Vec::new();
-    for access in accesses {
-        let is_environ = access.kind == event::READ && is_virtual(access.path()) && access.path().ends_with("environ");
-        if access.kind == event::WHOLE_ENVIRONMENT || is_environ {
-            subjects.insert(Subject::WholeEnvironment, surroundings.state(&Subject::WholeEnvironment, environment));
-        } else if access.kind == event::VARIABLE {
-            // A name that is not text can't be stored, so all the variables stand for it.
-            let name = str::from_utf8(&access.text).ok();
-            variables.extend(name.and_then(|name| Some((name, environment.get(OsStr::new(name))?.as_os_str()))));
-            let subject = name.map_or(Subject::WholeEnvironment, |name| Subject::Variable(name.to_owned()));
-            subjects.entry(subject).or_insert_with_key(|subject| surroundings.state(subject, environment));
-        }
-    }
-    // A test that read a secret always runs, and the paths that it went on to use might give the secret away.
-    let has_secret = subjects.values().any(Option::is_none);
-    variables.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-
-    let files = if has_secret { Files::default() } else { Files::read(accesses) };
-    for ((path, kind), &stamp) in &files.used {
-        let is_program = || {
-            programs.contains(&path.as_path())
-                || is_regular(stamp) && path.canonicalize().is_ok_and(|it| programs.contains(&it.as_path()))
-        };
-        if files.is_own_doing(path, *kind, stamp) {
-            continue;
-        }
-        let place = surroundings.place(path, &variables);
-        // The kernel names a running program, an open folder and the working folder by where links lead.
-        if *kind == event::LOOKED_FOR && path.canonicalize().is_ok_and(|real| real != *path) {
-            let subject = Subject::Destination(place.clone());
-            subjects.insert(subject.clone(), surroundings.state(&subject, environment));
-        }
-        let only_existence = *kind == EXISTS || *kind != event::READ && (files.cleared.contains(path) || is_program());
-        let (subject, state) = match *kind {
-            event::LISTED => {
-                let subject = Subject::Listing(place);
-                let is_steady = |_: &u128| files.altered.contains(path) || stamp_of(fs::metadata(path)) == stamp;
-                (subject.clone(), surroundings.state(&subject, environment).filter(is_steady))
-            }
-            event::READ => (
-                Subject::Content(place),
-                surroundings.digests.content(path, stamp).filter(|_| !files.extended.contains(path)),
-            ),
-            event::READ_LINK if path.is_symlink() => {
-                let subject = Subject::Link(place);
-                (subject.clone(), surroundings.state(&subject, environment))
-            }
-            _ if only_existence => (Subject::Existence(place), Some(existence(stamp))),
-            event::READ_LINK => (Subject::Link(place), Some(attributes(stamp))),
-            _ => (Subject::Attributes(place), Some(attributes(stamp))),
-        };
-        subjects.insert(subject, state);
-    }
-    if let Some(path) = files.left.iter().find(|path| path.exists()) {
-        subjects.insert(Subject::Leftover(surroundings.place(path, &variables)), Some(ABSENT));
-    }
-    subjects.into_iter().map(|(subject, state)| Input { subject, state }).collect()
 }

@@ -180,8 +180,9 @@ impl<'a> Comparison<'a> {
         {
             return Some(Difference::Identity);
         }
-        // Two variables that become one, or one that becomes two, hold the same bytes and behave differently.
-        if was.kind == NodeKind::Variable || !is_same_name && was.kind != NodeKind::Function {
+        // Two objects that become one, or one that becomes two, hold the same bytes and behave differently.
+        let is_object = was.kind == NodeKind::Variable || was.kind == NodeKind::Constant && !was.symbol.is_empty();
+        if is_object || !is_same_name && was.kind != NodeKind::Function {
             let is_copy =
                 |snapshot: &Snapshot, node: NodeIndex| matches!(snapshot.graph[node].kind, NodeKind::Project(_));
             if !is_copy(self.old, old) && !(self.taken[0].insert(old) & self.taken[1].insert(new)) {
@@ -242,7 +243,7 @@ impl<'a> Comparison<'a> {
         match self.old.graph[last.old].kind {
             _ if !self.old.symbol(last.old).is_empty() => {}
             _ if last.difference == Some(Difference::Position) => names.push("a panic's line number".to_owned()),
-            NodeKind::Startup => return "the libraries that it links, or its initialisers, changed".to_owned(),
+            NodeKind::Startup => return "its libraries, link options or initialisers changed".to_owned(),
             NodeKind::Function | NodeKind::Project(_) => names.push("a function".to_owned()),
             NodeKind::Variable => names.push("a variable".to_owned()),
             NodeKind::Named => names.push("data that it may use".to_owned()),

@@ -37,7 +37,7 @@ struct Version<'a> {
 pub struct Versions<'a>([Version<'a>; 2]);
 
 impl<'a> Versions<'a> {
-    /// `None` if either is optimised, or its control flow is not fully known.
+    /// `None` if either is optimised, or its control flow is not fully known, or only one can be unwound.
     pub fn new(old: &'a Body, new: &'a Body) -> Option<Self> {
         let mut versions = [old, new].map(|body| {
             let listing = body.listing();
@@ -50,7 +50,7 @@ impl<'a> Versions<'a> {
         let is_plain = |Version { body, listing, .. }: &Version| {
             !body.locals.is_optimized && !listing.shape.is_irregular && listing.shape.side_entries.is_empty()
         };
-        versions.iter().all(is_plain).then_some(Self(versions))
+        (versions.iter().all(is_plain) && old.has_unwind_table == new.has_unwind_table).then_some(Self(versions))
     }
 
     pub fn walk(&self, route: &Route) -> Option<Agreement> {
@@ -61,9 +61,12 @@ impl<'a> Versions<'a> {
     pub fn walk_from(&self, start: (usize, usize), route: &Route) -> Option<Agreement> {
         /// A frame that grows by more may overflow a stack that is not deep.
         const HARMLESS_GROWTH: i64 = 1024;
+        /// A frame that is larger may all but fill the stack alone.
+        const LARGE_FRAME: i64 = 64 << 10;
         let [old, new] = &self.0;
         if let (Some(old), Some(new)) = (&old.layout, &new.layout) {
-            (old.frame.bottom - new.frame.bottom <= if route.is_deep { 0 } else { HARMLESS_GROWTH }).then_some(())?;
+            let is_deep = route.is_deep || old.frame.bottom < -LARGE_FRAME;
+            (old.frame.bottom - new.frame.bottom <= if is_deep { 0 } else { HARMLESS_GROWTH }).then_some(())?;
         }
         let mut walk =
             Walk { old, new, route, pending: vec![start], moves: Moves::default(), agreement: Agreement::default() };

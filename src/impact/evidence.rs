@@ -1,5 +1,7 @@
 //! All that a test was seen to depend on.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Input, Marks, Place};
@@ -16,6 +18,9 @@ pub struct Evidence {
     /// The other programs and libraries that it loaded. Their content is among the inputs.
     pub foreign: Vec<Place>,
     pub inputs: Vec<Input>,
+    /// The files that it wrote and left.
+    pub outputs: Vec<Place>,
+    pub lineage: Lineage,
     /// The names that it looked up with `dlsym`.
     pub symbols: Vec<String>,
     pub unwound: bool,
@@ -27,6 +32,17 @@ pub struct Evidence {
     pub is_threaded: bool,
     /// It has taken different paths through the same code.
     pub varies: bool,
+    /// A process that it started, such as a server, was still running when it ended.
+    pub leaves_process: bool,
+}
+
+/// Which versions of the tests before it a test ran after. Each test's own passes don't show that they pass together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// A random number, drawn again whenever a change affects the test.
+    pub version: u64,
+    /// By name. Zero for a test that does not run.
+    pub earlier: BTreeMap<String, u64>,
 }
 
 /// What a test ran of one of the project's binaries.
@@ -74,6 +90,7 @@ impl Evidence {
         self.is_threaded |= earlier.is_threaded;
         self.is_deep |= earlier.is_deep;
         self.shows_positions |= earlier.shows_positions;
+        self.leaves_process |= earlier.leaves_process;
         self.varies |= earlier.varies;
     }
 }

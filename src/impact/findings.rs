@@ -1,5 +1,7 @@
 //! What a change from one binary to another means for each test that ran the old one.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,6 +10,7 @@ use super::edge_walk::{Route, Versions};
 use super::snapshot::{NodeKind, Snapshot};
 use super::{Evidence, ModuleTrace};
 use crate::Precision;
+use crate::binary::{Linkage, names};
 use crate::store::frame_key;
 
 /// One test's use of the old binary.
@@ -16,8 +19,8 @@ pub struct Question<'a> {
     pub trace: &'a ModuleTrace,
     /// The test's name in this binary, if it is a libtest binary and the test's own.
     pub case: Option<&'a str>,
-    /// Whether another of the test's modules looks a symbol up.
-    pub is_imported: Box<dyn Fn(&str) -> bool + Sync + 'a>,
+    /// The symbols of each of the test's other modules. `None` for one that can't be read.
+    pub others: Box<dyn Fn() -> Vec<Option<Arc<Linkage>>> + Sync + 'a>,
 }
 
 /// A route on which a pair of functions agree: what they refer to on it, and its marks in the new one.
@@ -39,6 +42,8 @@ pub struct Findings<'a> {
     walks: FxHashMap<(PairId, Route), Option<Walked>>,
     /// The exported symbols that were added, removed, or lead to a difference.
     changed_exports: Vec<&'a str>,
+    /// The symbols that only the new binary needs from other modules.
+    new_imports: Vec<&'a str>,
 }
 
 impl<'a> Findings<'a> {
@@ -47,12 +52,14 @@ impl<'a> Findings<'a> {
         if questions.iter().any(|question| question.roots(old, new).is_none()) {
             old.index.test_table.zip(new.index.test_table).map(|(old, new)| comparison.pair(old, new));
         }
+        let is_new = |name: &&String| old.index.imports.binary_search(name).is_err() && export(new, name).is_none();
         let mut this = Self {
             taints: [false, true].map(|it| comparison.taint(it)),
             comparison,
             is_suspect: Default::default(),
             walks: FxHashMap::default(),
             changed_exports: Vec::new(),
+            new_imports: new.index.imports.iter().filter(is_new).map(String::as_str).collect(),
         };
         // A walk pairs what the two versions refer to, which may taint more functions, which need walks.
         loop {
@@ -82,9 +89,15 @@ impl<'a> Findings<'a> {
 
     /// Indexes the taints.
     fn sensitivity(&self, question: &Question) -> usize {
-        let functions = &self.comparison.old.index.functions;
+        let old = self.comparison.old;
+        let functions = &old.index.functions;
+        let own_tests = match question.own_case().and_then(|case| old.test(case)) {
+            Some(test) => std::slice::from_ref(test),
+            None => &old.index.tests,
+        };
         usize::from(
             question.evidence.shows_positions
+                || own_tests.iter().any(|test| test.reads_positions)
                 || self.ran(question).iter().any(|&it| functions[it as usize].reads_positions),
         )
     }
@@ -203,16 +216,30 @@ impl<'a> Findings<'a> {
             (None, Some(was), Some(is)) => from("the binary's tests", was, is),
             (None, was, is) => (was != is).then(|| "the test harness changed".to_owned()),
         };
-        let is_used =
-            |name: &&&str| question.evidence.symbols.iter().any(|it| it == **name) || (question.is_imported)(name);
-        let export = || {
-            self.changed_exports
-                .iter()
-                .find(is_used)
-                .map(|name| format!("{} changed", crate::binary::names::readable(name)))
-        };
         let startup = || from("start-up code", old.index.startup, new.index.startup);
-        Some((best.map(|(_, explain)| explain()).or_else(definition).or_else(export).or_else(startup)?, changed))
+        Some((
+            best.map(|(_, explain)| explain())
+                .or_else(definition)
+                .or_else(|| self.broken_link(question))
+                .or_else(startup)?,
+            changed,
+        ))
+    }
+
+    /// How the binary no longer fits the test's other modules.
+    fn broken_link(&self, question: &Question) -> Option<String> {
+        if self.changed_exports.is_empty() && self.new_imports.is_empty() {
+            return None;
+        }
+        let others = (question.others)();
+        let is_used = |name: &&&str| {
+            question.evidence.symbols.iter().any(|it| it == **name)
+                || others.iter().any(|other| other.as_ref().is_none_or(|it| it.imports.contains(**name)))
+        };
+        let is_missing = |name: &&&str| !others.iter().flatten().any(|other| other.exports.contains(**name));
+        let changed = self.changed_exports.iter().find(is_used).map(|name| (name, "changed"));
+        let (name, fault) = changed.or_else(|| Some((self.new_imports.iter().find(is_missing)?, "is not defined")))?;
+        Some(format!("{} {fault}", names::readable(name)))
     }
 
     /// The test's marks in the new binary. For an affected test they are only what could be matched.
@@ -273,9 +300,14 @@ impl Findings<'_> {
 }
 
 impl Question<'_> {
-    /// The test's old and new descriptors, if it can be told from the binary's other tests.
+    /// The test's name, if it can be told from the binary's other tests.
+    fn own_case(&self) -> Option<&str> {
+        self.case.filter(|_| !self.trace.is_restarted)
+    }
+
+    /// The test's old and new descriptors.
     fn roots(&self, old: &Snapshot, new: &Snapshot) -> Option<(u32, u32)> {
-        let case = self.case.filter(|_| !self.trace.is_restarted)?;
+        let case = self.own_case()?;
         Some((old.test(case)?.node, new.test(case)?.node))
     }
 }

@@ -2,38 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata};
-use std::hash::Hash;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, RwLock};
-use std::time::{Duration, SystemTime};
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3Default;
 
-use super::looks_secret;
-use crate::paths;
-use crate::probe::layout::FileStamp;
+use super::digests::{ABSENT, attributes, existence};
+use super::{Digests, Place, hash_of, looks_secret, stamp_of};
 
 pub type Environment = BTreeMap<OsString, OsString>;
-
-/// A path, kept so that it stays right when the checkout moves, and does not give a variable's value away.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
-    base: Base,
-    #[serde(with = "serde_bytes")]
-    rest: Vec<u8>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-enum Base {
-    /// The project's root, unless the rest is absolute.
-    Root,
-    Variable(String),
-}
 
 /// Something a test used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,103 +39,12 @@ pub struct Input {
     pub state: Option<u128>,
 }
 
-pub const ABSENT: u128 = 0;
-pub const LINK: u128 = 0o120000;
-const TYPE_BITS: u64 = 0o170000;
-
-pub fn hash_of(value: impl Hash) -> u128 {
-    let mut hasher = Xxh3Default::new();
-    value.hash(&mut hasher);
-    hasher.digest128()
-}
-
-pub fn stamp_of(metadata: std::io::Result<Metadata>) -> FileStamp {
-    let time =
-        |seconds: i64, nanoseconds: i64| (seconds as u64).wrapping_mul(1_000_000_000).wrapping_add(nanoseconds as u64);
-    metadata.map_or_else(
-        |_| FileStamp::default(),
-        |it| FileStamp {
-            mode: it.mode().into(),
-            size: it.size(),
-            inode: it.ino(),
-            modified: time(it.mtime(), it.mtime_nsec()),
-            changed: time(it.ctime(), it.ctime_nsec()),
-        },
-    )
-}
-
-pub fn is_regular(stamp: FileStamp) -> bool {
-    stamp.mode & TYPE_BITS == 0o100000
-}
-
-pub fn existence(stamp: FileStamp) -> u128 {
-    (stamp.mode & TYPE_BITS).into()
-}
-
-/// Checkouts differ in the permissions of the group and of others, so only the owner's count.
-pub fn attributes(stamp: FileStamp) -> u128 {
-    u128::from(stamp.mode & (TYPE_BITS | 0o700)) | u128::from(if is_regular(stamp) { stamp.size } else { 0 }) << 64
-}
-
 fn is_secret(name: &OsStr, value: &OsStr) -> bool {
     looks_secret(&name.to_string_lossy(), &value.to_string_lossy())
 }
 
 fn first_secret(environment: &Environment) -> Option<&OsString> {
     environment.iter().find(|(name, value)| is_secret(name, value)).map(|(name, _)| name)
-}
-
-/// The hashes of files' content, each found once for each state of the file.
-#[derive(Default)]
-pub struct Digests {
-    /// By a hash of the file's stamp.
-    known: RwLock<FxHashMap<u128, u128>>,
-    settled: Mutex<Vec<(u128, u128)>>,
-}
-
-impl Digests {
-    pub fn new(known: impl IntoIterator<Item = (u128, u128)>) -> Self {
-        Self { known: RwLock::new(known.into_iter().collect()), ..Self::default() }
-    }
-
-    /// The new hashes that are safe to keep for another run.
-    pub fn take_new(&self) -> Vec<(u128, u128)> {
-        std::mem::take(&mut self.settled.lock().unwrap())
-    }
-
-    /// The hash of the file at `path` when it had this stamp. `None` if it has changed since, or can't be read.
-    pub fn of(&self, path: &Path, stamp: FileStamp) -> Option<u128> {
-        /// A file may change again, with no new stamp, within a tick of the file system's clock.
-        const TICK: Duration = Duration::from_secs(2);
-        let key = hash_of(stamp);
-        if let Some(&digest) = self.known.read().unwrap().get(&key) {
-            return Some(digest);
-        }
-        let file = File::open(path).ok()?;
-        let mut hasher = Xxh3Default::new();
-        std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, &file), &mut hasher).ok()?;
-        let digest = (stamp_of(file.metadata()) == stamp).then(|| hasher.digest128())?;
-        self.known.write().unwrap().insert(key, digest);
-        if SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp.changed) + TICK < SystemTime::now() {
-            self.settled.lock().unwrap().push((key, digest));
-        }
-        Some(digest)
-    }
-
-    /// The state of [`Subject::Content`].
-    pub fn content(&self, path: &Path, stamp: FileStamp) -> Option<u128> {
-        const FOLDER: u128 = 0o040000;
-        match existence(stamp) {
-            kind @ (ABSENT | FOLDER) => Some(kind),
-            _ if is_regular(stamp) => self.of(path, stamp).map(|digest| digest ^ attributes(stamp)).or_else(|| {
-                // A file that may not be read is the same to a test whatever it holds.
-                let is_forbidden = File::open(path).is_err_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied);
-                is_forbidden.then(|| attributes(stamp))
-            }),
-            // A pipe or a device gives something new each time.
-            _ => None,
-        }
-    }
 }
 
 /// The world outside the binaries, as it is now.
@@ -189,23 +76,8 @@ impl<'a> Surroundings<'a> {
         u128::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 
-    /// `variables` are those that the test read, with their values.
-    pub fn place(&self, path: &Path, variables: &[(&str, &OsStr)]) -> Place {
-        let starts = |(name, value): &(&str, &OsStr)| {
-            let rest = path.strip_prefix(value).ok().filter(|_| value.len() > 1 && !path.starts_with(self.root))?;
-            Some((Base::Variable((*name).to_owned()), rest))
-        };
-        let (base, rest) =
-            variables.iter().find_map(starts).unwrap_or((Base::Root, paths::relative_to(self.root, path)));
-        Place { base, rest: rest.as_os_str().as_bytes().to_vec() }
-    }
-
     pub fn path(&self, place: &Place, environment: &Environment) -> PathBuf {
-        let base = match &place.base {
-            Base::Root => self.root,
-            Base::Variable(name) => environment.get(OsStr::new(name)).map_or(Path::new(""), Path::new),
-        };
-        if place.rest.is_empty() { base.to_owned() } else { base.join(OsStr::from_bytes(&place.rest)) }
+        place.path(self.root, environment)
     }
 
     /// `None` for a secret, or for what can't be told.
@@ -262,16 +134,6 @@ impl Subject {
             | Self::Leftover(place)
             | Self::Listing(place) => Some(place),
             Self::Variable(_) | Self::WholeEnvironment => None,
-        }
-    }
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let rest = String::from_utf8_lossy(&self.rest);
-        match &self.base {
-            Base::Root => out.write_str(if rest.is_empty() { "." } else { &rest }),
-            Base::Variable(name) => write!(out, "${name}{}{rest}", if rest.is_empty() { "" } else { "/" }),
         }
     }
 }

@@ -5,23 +5,29 @@
 
 mod accesses;
 mod compare;
+mod digests;
 mod edge_walk;
 mod evidence;
 mod findings;
 mod inputs;
 mod marks;
+mod place;
 mod read_function;
 mod secrets;
 mod slots;
 mod snapshot;
 mod take_snapshot;
 mod targets;
+mod uses;
 
-pub use accesses::{Access, inputs_of};
+pub use accesses::Access;
+pub use digests::{ABSENT, Digests, hash_of, is_regular, stamp_of};
 pub use edge_walk::{Route, Versions};
-pub use evidence::{Evidence, ModuleTrace};
+pub use evidence::{Evidence, Lineage, ModuleTrace};
 pub use findings::{Findings, Question};
-pub use inputs::{ABSENT, Digests, Environment, Input, Place, Subject, Surroundings, hash_of, is_regular, stamp_of};
+pub use inputs::{Environment, Input, Subject, Surroundings};
 pub use marks::Marks;
+pub use place::{Place, Places};
 pub use secrets::looks_secret;
 pub use snapshot::{Bodies, Body, FunctionEntry, NodeKind, Snapshot};
+pub use uses::Uses;

@@ -100,8 +100,12 @@ pub fn read_function<'data>(resolver: &Resolver<'_, 'data>, index: usize) -> Rea
         fields.extend([Some(field(main)), neighbours.map(|it| field(Some(it)))].into_iter().flatten());
         code[reference.bytes].fill(0);
     }
-    if may_bias && listing.indexes_near(&program.elf) {
+    let indexed = if may_bias { listing.indexed_addresses(&program.elf) } else { Vec::new() };
+    if !indexed.is_empty() {
         reader.refer((Thing::AllNamed, 0));
+    }
+    for table in indexed.into_iter().flat_map(|address| resolver.nameless_tables_after(address)) {
+        reader.refer((table, 0));
     }
     if listing.runs_off_its_end() {
         reader.refer_to(function.range.end);

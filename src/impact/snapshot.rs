@@ -73,6 +73,8 @@ pub struct TestEntry {
     pub address: u64,
     /// It takes one of `serial_test`'s locks, which no longer hold once each test has its own process.
     pub is_serial: bool,
+    /// Unprobed code that it leads to, such as its own body once inlined, reads a panic location's line.
+    pub reads_positions: bool,
 }
 
 /// The ways into the graph. Numbers are nodes.
@@ -100,6 +102,13 @@ pub struct BodyReference {
     pub target: Option<(u32, u64)>,
 }
 
+impl BodyReference {
+    /// The node, if the field leads to its very start.
+    pub fn start_of(&self) -> Option<u32> {
+        self.target.filter(|&(_, offset)| offset & !super::targets::INTERPOSABLE == 0).map(|(node, _)| node)
+    }
+}
+
 /// A project function, for the walk along a test's edges and for coverage.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Body {
@@ -110,6 +119,8 @@ pub struct Body {
     pub references: Vec<BodyReference>,
     /// The nodes of its personality routine and of the types that it catches.
     pub handlers: Vec<u32>,
+    /// An exception can't pass through a function that has none.
+    pub has_unwind_table: bool,
     pub lines: Vec<LineRow>,
     pub locals: Locals,
 }

@@ -18,13 +18,13 @@ use super::snapshot::{
 use super::targets::{Description, Resolver, Thing};
 use crate::binary::{
     Content, Extents, LinkMap, Object, Pointee, Program, ProjectFunction, Scope, Section, SectionKind, Symbol, Use,
-    names,
+    names, only_handles_location, reads_position,
 };
 
 impl Snapshot {
     pub fn take(program: &Program, map: &LinkMap, scope: &Scope) -> Self {
-        let resolver =
-            Resolver { program, extents: Extents::new(program, map), masks_positions: !scope.hides_position_reads };
+        let masks_positions = !scope.hides_position_reads && !program.hides_position_reads;
+        let resolver = Resolver { program, extents: Extents::new(program, map), masks_positions };
         let functions: Vec<_> =
             (0..program.functions.len()).into_par_iter().map(|index| read_function(&resolver, index)).collect();
         let mut builder = Builder {
@@ -50,6 +50,7 @@ impl Snapshot {
                 shape: read.shape.clone(),
                 references: read.fields.iter().map(reference).collect(),
                 handlers: targets[read.handlers.clone()].to_vec(),
+                has_unwind_table: program.functions[function.function].unwind.is_some(),
                 lines: function.lines.clone(),
                 locals: function.locals.clone(),
             }
@@ -65,7 +66,10 @@ impl Snapshot {
             reads_positions: readers.contains(function.function),
         };
         index.functions = program.project.iter().map(entry).collect();
-        index.tests.iter_mut().for_each(|test| test.is_serial = serial.contains(test.node as usize));
+        for test in &mut index.tests {
+            test.is_serial = serial.contains(test.node as usize);
+            test.reads_positions = readers.contains(test.node as usize);
+        }
         Self::new(graph, index, program.project.iter().map(|function| function.frame.clone()).collect(), bodies)
     }
 }
@@ -139,7 +143,8 @@ impl<'data> Builder<'_, 'data> {
         self.index.test_table = Some(self.node_at(table.table.start));
         for test in &table.tests {
             let node = self.node_at(test.address);
-            self.index.tests.push(TestEntry { name: test.name.clone(), node, address: test.address, is_serial: false });
+            let (name, address) = (test.name.clone(), test.address);
+            self.index.tests.push(TestEntry { name, node, address, is_serial: false, reads_positions: false });
         }
         self.index.tests.sort_by(|a, b| a.name.cmp(&b.name));
     }
@@ -203,6 +208,7 @@ impl<'data> Builder<'_, 'data> {
         elf.needed()
             .chain(elf.search_path())
             .for_each(|request| String::from_utf8_lossy(request).replace(&*root, "").hash(&mut hasher));
+        elf.load_modes().for_each(|mode| mode.hash(&mut hasher));
         self.index.startup = self.nodes.len() as u32;
         self.add(&Description {
             kind: NodeKind::Startup,
@@ -229,14 +235,7 @@ fn leading_to(graph: &Graph, ends: impl Iterator<Item = usize>, passes: impl Fn(
 fn position_readers(program: &Program, graph: &Graph) -> FixedBitSet {
     let reads = |index: &usize| {
         let symbol = program.functions[*index].name;
-        let is_suspect = program.with_location_code.contains(index)
-            || symbol.contains("Location") && symbol.contains("panic")
-            || symbol.contains("Panic") && symbol.contains("Info") && names::has_segment(symbol, "fmt");
-        let is_harmless = |name: &str| {
-            name.contains("drop_in_place")
-                || name.contains("Location") && (name.ends_with("::caller") || name.contains("::file"))
-        };
-        is_suspect && !is_harmless(&names::readable(symbol))
+        reads_position(symbol) || program.with_location_code.contains(index) && !only_handles_location(symbol)
     };
     // What the standard panic message prints is no part of a test's result.
     let passes = |node: NodeIndex| match program.functions.get(node.index()) {

@@ -34,6 +34,12 @@ impl Thing<'_> {
 /// A thing, and an offset in it.
 pub type Aim<'data> = (Thing<'data>, u64);
 
+/// Set in an offset if another module's symbol of the same name, such as a test's mock, may stand in for the thing.
+pub const INTERPOSABLE: u64 = 1 << 62;
+
+/// How far before a table an optimiser is taken to point, as it does for `table[i - 1]`.
+const LARGEST_BIAS: u64 = 1024;
+
 pub struct Description<'data> {
     pub kind: NodeKind,
     pub hash: u64,
@@ -75,7 +81,7 @@ impl<'data> Resolver<'_, 'data> {
     fn through_got(&self, slot: u64) -> Aim<'data> {
         let elf = &self.program.elf;
         match elf.pointer_at(slot) {
-            Some(Pointee::Local(address)) => self.direct(address, Use::Address),
+            Some(Pointee::Local(address)) => self.as_bound(slot, self.direct(address, Use::Address)),
             // A library's own thread-local has its offset in the next slot.
             Some(Pointee::ThreadLocal("", addend)) if elf.pointer_at(slot + 8).is_none() => {
                 (self.thread_block(), elf.word(slot + 8).unwrap_or(0).wrapping_add_signed(addend))
@@ -87,6 +93,10 @@ impl<'data> Resolver<'_, 'data> {
                 offset.map_or((Thing::Nothing, word), |offset| self.thread_local(offset))
             }
         }
+    }
+
+    fn as_bound(&self, word: u64, (thing, offset): Aim<'data>) -> Aim<'data> {
+        (thing, if self.program.elf.is_interposable(word) { offset | INTERPOSABLE } else { offset })
     }
 
     fn follow(&self, pointee: Pointee<'data>) -> Aim<'data> {
@@ -123,7 +133,6 @@ impl<'data> Resolver<'_, 'data> {
 
     /// The object that ends at `address`, since C may point just past one, and perhaps those that start soon after.
     pub fn neighbours(&self, address: u64, may_be_biased: bool) -> Thing<'data> {
-        const LARGEST_BIAS: u64 = 1024;
         let named = self.extents.named();
         let reach = address + if may_be_biased { LARGEST_BIAS } else { 0 };
         let near =
@@ -131,6 +140,11 @@ impl<'data> Resolver<'_, 'data> {
         Thing::Named(
             near.filter(|it| !it.range.contains(&address)).cloned().map(Thing::Data).filter(Thing::has_name).collect(),
         )
+    }
+
+    /// The constants with no symbol that an index added to `address` may be meant for.
+    pub fn nameless_tables_after(&self, address: u64) -> impl Iterator<Item = Thing<'data>> {
+        self.extents.unclaimed_constants(address..address + LARGEST_BIAS).into_iter().map(Thing::Data)
     }
 
     /// Anything but a function.
@@ -182,7 +196,7 @@ impl<'data> Resolver<'_, 'data> {
         // Tables that the C++ compiler makes never point past an object.
         let is_c_variable = !object.name.is_empty() && !object.name.starts_with("_ZT") && !names::is_rust(object.name);
         for &(address, pointee) in elf.pointers_in(content.clone()) {
-            let (at, (thing, offset)) = (address - content.start, self.follow(pointee));
+            let (at, (thing, offset)) = (address - content.start, self.as_bound(address, self.follow(pointee)));
             mask(at..at + 8);
             (at, offset).hash(&mut hasher);
             if let (Pointee::Local(to), Thing::Data(_), true) = (pointee, &thing, is_c_variable) {
@@ -203,6 +217,7 @@ impl<'data> Resolver<'_, 'data> {
         // Zeros at the end say no more than the size, and may be in a section with no content.
         let length = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         (object.range.end - object.range.start, &bytes[..length]).hash(&mut hasher);
+        self.program.alignments.get(&content.start).hash(&mut hasher);
         Description { kind, hash: hasher.finish(), position, symbol: object.name, references }
     }
 

@@ -89,7 +89,7 @@ impl Plan {
             layout: [0, 0, 0, 0, 0, dynamic, 0],
             project_functions: program.project.len() as u32,
             marks: edge_marks.unwrap_or(program.project.len() as u32),
-            has_debug_info: program.has_debug_info,
+            has_debug_info: program.has_debug_info || program.functions.is_empty(),
             reads_whole_environment: main_reads_environment(&program.elf) || has_pointer_to_environ(program),
             has_sanitizer: program.elf.functions.iter().any(|it| it.name == "__sanitizer_set_report_path"),
             search_path: program.elf.search_path().map(|it| String::from_utf8_lossy(it).into_owned()).collect(),

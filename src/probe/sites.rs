@@ -56,12 +56,7 @@ pub fn hooks(program: &Program) -> FxHashMap<usize, Hooks> {
         }
     }
     for (index, function) in program.functions.iter().enumerate() {
-        // The panic message's backtrace reads the binary, and `Command::env` copies the environment for a child
-        // whose own reads are seen. Neither is an input of the test.
-        let may_be_muted = function.name.contains("default_hook") || function.name.contains("capture");
-        let is_muted =
-            |name: &str| name == "std::panicking::default_hook" || is_process_code(name) && !name.contains('{');
-        if may_be_muted && is_muted(&names::readable(function.name)) {
+        if is_muted(function.name) {
             all.entry(index).or_default().is_muted = true;
         }
     }
@@ -79,6 +74,19 @@ pub fn hooks(program: &Program) -> FxHashMap<usize, Hooks> {
         all.entry(table.runner).or_default().at_entry.push(Action::Hook(hook::TEST_TABLE, None));
     }
     all
+}
+
+/// Whether what a function reads is no input of the test. The panic message's backtrace reads the binary,
+/// `Command::env` copies the environment for a child whose own reads are seen, and libtest looks up colours.
+fn is_muted(symbol: &str) -> bool {
+    let is_one = |name: &str| {
+        name == "std::panicking::default_hook"
+            || is_process_code(name) && name.contains("capture") && !name.contains('{')
+            || name.trim_start_matches('<').starts_with("test::term::terminfo::TerminfoTerminal")
+                && name.ends_with("::new")
+    };
+    ["default_hook", "capture", "TerminfoTerminal"].iter().any(|part| symbol.contains(part))
+        && is_one(&names::readable(symbol))
 }
 
 fn is_process_code(name: &str) -> bool {

@@ -182,18 +182,13 @@ impl Session<'_> {
         let question = |&(index, module): &(usize, usize)| {
             let (test, trial) = (tests[index].0, trials[index].as_ref().expect("only trials are grouped"));
             let trace = &trial.evidence.modules[module];
-            let is_imported = move |symbol: &str| {
-                let others = trial
-                    .binaries
-                    .iter()
-                    .flatten()
-                    .filter(|binary| binary.image != image)
-                    .map(|binary| binary.path.clone());
+            let others = move || {
+                let own = trial.binaries.iter().flatten().filter(|it| it.image != image).map(|it| it.path.clone());
                 let foreign = trial.evidence.foreign.iter().map(|place| surroundings.path(place, test.environment()));
-                others.chain(foreign).any(|path| analyses.is_imported_by(&path, symbol))
+                own.chain(foreign).map(|path| analyses.linkage(&path)).collect()
             };
             let case = (trace.place.is_none() && matches!(test.job, Job::Case(_))).then(|| test.case());
-            Question { evidence: &trial.evidence, trace, case, is_imported: Box::new(is_imported) }
+            Question { evidence: &trial.evidence, trace, case, others: Box::new(others) }
         };
         let questions: Vec<_> = uses.iter().map(question).collect();
         let findings = Findings::new(old, new, &questions, precision);

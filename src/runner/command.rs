@@ -12,7 +12,7 @@ use crate::suite::{CommandTest, Judgement, Test};
 use crate::tree::Outcome;
 
 /// How much output can be searched for a test's expressions.
-const MOST_SEARCHED: u64 = 256 << 20;
+const MOST_SEARCHED: usize = 256 << 20;
 
 impl Worker<'_> {
     pub(super) fn run_command(&mut self, command: &CommandTest, test: &Test, area: &mut Area) -> io::Result<Verdict> {
@@ -62,7 +62,7 @@ impl Worker<'_> {
         let input = command.stdin.as_ref().map(|file| File::open(file).map_err(unreadable(file))).transpose()?;
         let expected =
             command.expected_stdout.as_ref().map(|file| fs::read(file).map_err(unreadable(file))).transpose()?;
-        let own = expected.as_ref().map(|expected| Capture::new(Capture::USUAL + expected.len() as u64));
+        let own = expected.as_ref().map(|expected| Capture::new(Capture::USUAL + expected.len()));
         let own = own.transpose().map_err(|cause| cause.to_string())?;
 
         let forked =
@@ -98,7 +98,7 @@ impl Worker<'_> {
 fn judge(command: &CommandTest, status: i32, output: &[u8]) -> Judgement {
     let case_says = |text: &str| command.case.is_some() && memchr::memmem::find(output, text.as_bytes()).is_some();
     match command.criteria.judge(status, output) {
-        _ if output.len() as u64 > MOST_SEARCHED => {
+        _ if output.len() > MOST_SEARCHED => {
             Judgement::Failed("its output is over 256 MB, too long to search for its expressions".to_owned())
         }
         Judgement::Passed if case_says("Running 0 tests from 0") || case_says("No test cases matched") => {

@@ -14,6 +14,9 @@
 
 mod assess;
 mod command;
+mod doubts;
+mod execute;
+mod lineage;
 mod observe;
 mod order;
 mod plan;
@@ -30,7 +33,7 @@ mod worker;
 
 pub use crate::host::{Probes, StaticFlags};
 pub use crate::suite::{CargoOptions, ctest_names};
-pub(crate) use observe::why_untraced;
+pub(crate) use doubts::{why_no_project_code, why_untraced};
 pub use run::{Audit, Mode, RunOptions, RunReport};
 pub use session::{Event, Options, Session, default_store};
 pub use shard::Shard;

@@ -1,18 +1,21 @@
-//! Turns a test's trace into its evidence and its tree, and says what may be missing from either.
+//! Turns a test's trace into its evidence and its tree.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use super::doubts::{tree_doubts, why_no_project_code, why_untraced};
 use super::shell;
+use crate::Precision;
 use crate::host::{Binary, Invocation, LoadedModule, Trace};
-use crate::impact::{Access, Evidence, Marks, ModuleTrace, Surroundings, inputs_of};
+use crate::impact::{Access, Evidence, Marks, ModuleTrace, Places, Surroundings, Uses};
 use crate::probe::layout::{event, flag};
 use crate::store::StoredTree;
 use crate::suite::{Job, Test};
-use crate::{Precision, paths};
 
 /// The loader and the allocator read these without `getenv`.
 const READ_BY_EVERY_PROCESS: [&str; 4] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES"];
+/// These too, but they are so rarely set that they count among a test's settings, and take no room as its inputs.
+const TUNING_PREFIXES: [&str; 5] = ["MALLOC_", "LD_BIND_", "LD_DYNAMIC_WEAK", "LD_HWCAP_MASK", "LD_ASSUME_KERNEL"];
 
 pub struct Observation {
     pub evidence: Evidence,
@@ -23,8 +26,14 @@ pub struct Observation {
 
 /// A salted hash of how a test is run and judged.
 pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
-    let mut parts: Vec<OsString> = vec![format!("{:?} {:?} {:?}", test.timeout, test.after, test.needs).into()];
+    let mut parts: Vec<OsString> =
+        vec![format!("{:?}", (test.timeout, &test.after, &test.needs, test.is_fixture)).into()];
     parts.extend(test.inputs.iter().map(Into::into));
+    for prefix in TUNING_PREFIXES {
+        let from_prefix = test.environment().range(OsString::from(prefix)..);
+        let tuning = from_prefix.take_while(|(name, _)| name.as_encoded_bytes().starts_with(prefix.as_bytes()));
+        parts.extend(tuning.flat_map(|(name, value)| [name.clone(), value.clone()]));
+    }
     let mut add = |label: &str, invocation: &Invocation, binary: Option<&Path>| {
         parts.extend([label.into(), invocation.folder.clone().into()]);
         let words = [invocation.program().into()].into_iter().chain(invocation.words.iter().cloned());
@@ -96,7 +105,7 @@ pub fn unobserved(
     doubt: &str,
     surroundings: &Surroundings,
 ) -> Observation {
-    let inputs = inputs_of(declared, &[], test.environment(), surroundings);
+    let Uses { inputs, .. } = Uses::of(declared, &[], test.environment(), surroundings);
     let evidence = Evidence { definition: definition(test, surroundings), untraced, inputs, ..Evidence::default() };
     Observation {
         evidence,
@@ -112,85 +121,86 @@ pub fn observe(
     precision: Precision,
     surroundings: &Surroundings,
 ) -> Observation {
-    let untraced = why_untraced(&trace, surroundings.root);
+    shell::narrow_sanitizers(&mut trace);
+    // A fixture is often set up with the system's tools alone, and runs again whenever one of its users does.
+    let is_chore =
+        test.is_fixture && !trace.modules.iter().any(|it| it.module.binary.path.starts_with(surroundings.root));
+    let untraced = why_untraced(&trace, surroundings.root)
+        .or_else(|| why_no_project_code(&trace, surroundings.root).filter(|_| !is_chore));
     let doubts = untraced.iter().cloned().chain(tree_doubts(&trace, surroundings.root)).collect();
+    let (own, foreign): (Vec<_>, Vec<_>) = trace.modules.iter().partition(|it| it.module.facts.project_functions > 0);
+    let binaries: Vec<_> = own.iter().map(|loaded| loaded.module.binary.clone()).collect();
+
+    let mut accesses = declared;
+    accesses.extend(all_accesses(test, &trace, &binaries));
+    let read = |loaded: &&LoadedModule| Access {
+        file: loaded.module.binary.stamp,
+        ..Access::new(event::READ, loaded_as(&trace, loaded))
+    };
+    accesses.extend(foreign.iter().map(read));
+    let programs: Vec<_> = binaries.iter().map(|binary| binary.path.as_path()).collect();
+    let Uses { inputs, outputs } = Uses::of(&accesses, &programs, test.environment(), surroundings);
+
+    let places = Places::new(surroundings.root, &accesses, test.environment());
+    let harness = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
+    let module_trace = |loaded: &&LoadedModule| {
+        let (binary, shortfall) = (&loaded.module.binary, &loaded.module.facts.shortfall);
+        let is_harness = harness.as_ref() == Some(&binary.path);
+        ModuleTrace {
+            place: (!is_harness).then(|| places.of(loaded_as(&trace, loaded))),
+            image: binary.image,
+            marks: loaded.marks.union(&shortfall.no_entry.iter().map(|&(function, _)| function).collect()),
+            without_edges: (precision == Precision::Edge).then(|| Marks::from_iter(shortfall.no_edges.iter().copied())),
+            is_restarted: is_harness && loaded.loads > 1,
+        }
+    };
     let has = |flag| trace.flags & flag != 0;
-    let processes = trace.accesses.iter().filter(|access| access.kind == event::STARTED).count();
-    let mut evidence = Evidence {
+    let events = |kind| trace.accesses.iter().filter(move |access| access.kind == kind);
+    let evidence = Evidence {
         definition: definition(test, surroundings),
         untraced,
+        modules: own.iter().map(module_trace).collect(),
+        foreign: foreign.iter().map(|loaded| places.of(loaded_as(&trace, loaded))).collect(),
+        inputs,
+        outputs,
+        symbols: events(event::SYMBOL).map(|access| String::from_utf8_lossy(&access.text).into_owned()).collect(),
         unwound: has(flag::UNWOUND),
         is_deep: has(flag::DEEP),
         is_threaded: has(flag::THREADED),
         // Only libtest's own verdict is sure not to depend on the message.
-        shows_positions: has(flag::PANICKED) && (processes > 1 || !matches!(test.job, Job::Case(_))),
+        shows_positions: has(flag::PANICKED)
+            && (events(event::STARTED).count() > 1 || !matches!(test.job, Job::Case(_))),
+        leaves_process: trace.is_still_written,
         ..Evidence::default()
     };
+    Observation { evidence, tree: StoredTree { keys: trace.keys, tree: trace.tree, doubts }, binaries }
+}
 
-    shell::narrow_sanitizers(&mut trace);
-    let shells = shell::variables_by_shell(&trace, test.environment());
-    let mut accesses = declared;
+/// A module's path as it was loaded, since a link there may come to lead to another version.
+fn loaded_as<'a>(trace: &'a Trace, loaded: &'a LoadedModule) -> &'a Path {
+    let load = trace.accesses.iter().find(|it| it.kind == event::LOADED && it.module == loaded.module.id);
+    load.map_or(&loaded.module.binary.path, Access::path)
+}
+
+/// The accesses that were logged, and those that no probe can log. `binaries` are the project's.
+fn all_accesses(test: &Test, trace: &Trace, binaries: &[Binary]) -> Vec<Access> {
+    let mut accesses = places_searched(trace, test);
     accesses.extend(READ_BY_EVERY_PROCESS.map(|name| Access::new(event::VARIABLE, name)));
-    accesses.extend(places_searched(&trace, test));
-    let own_binary = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
-    let mut binaries = Vec::new();
-    for loaded in &trace.modules {
-        let (binary, facts) = (&loaded.module.binary, &loaded.module.facts);
-        // The path as it was loaded, since a link there may come to lead to another version.
-        let loaded_as = trace
-            .accesses
-            .iter()
-            .find(|it| it.kind == event::LOADED && it.module == loaded.module.id)
-            .map_or(&*binary.path, Access::path);
-        let place = surroundings.place(loaded_as, &[]);
-        accesses.extend(
-            facts
-                .reads_whole_environment
-                .then(|| Access { module: loaded.module.id, ..Access::new(event::WHOLE_ENVIRONMENT, "") }),
-        );
-        if facts.project_functions == 0 {
-            accesses.push(Access { file: binary.stamp, ..Access::new(event::READ, loaded_as) });
-            evidence.foreign.push(place);
-            continue;
-        }
-        let is_own = own_binary.as_ref() == Some(&binary.path);
-        let unprobed = facts.shortfall.no_entry.iter().map(|&(function, _)| function).collect();
-        evidence.modules.push(ModuleTrace {
-            place: (!is_own).then_some(place),
-            image: binary.image,
-            marks: if facts.shortfall.no_entry.is_empty() {
-                loaded.marks.clone()
-            } else {
-                loaded.marks.union(&unprobed)
-            },
-            without_edges: (precision == Precision::Edge)
-                .then(|| facts.shortfall.no_edges.iter().copied().collect::<Marks>()),
-            is_restarted: is_own && loaded.loads > 1,
-        });
-        binaries.push(binary.clone());
+    for loaded in trace.modules.iter().filter(|loaded| loaded.module.facts.reads_whole_environment) {
+        accesses.push(Access { module: loaded.module.id, ..Access::new(event::WHOLE_ENVIRONMENT, "") });
     }
-
-    let libtest = trace.accesses.first().filter(|_| matches!(test.job, Job::Case(_))).map(|first| first.process);
-    for access in std::mem::take(&mut trace.accesses)
-        .into_iter()
-        .filter(|access| !(libtest == Some(access.process) && is_terminal_lookup(access)))
-    {
-        if access.kind == event::SYMBOL {
-            evidence.symbols.push(String::from_utf8_lossy(&access.text).into_owned());
-        } else if access.kind == event::READ && access.path().starts_with("/proc") && access.path().ends_with("exe") {
+    for access in &trace.accesses {
+        if access.kind == event::READ && access.path().starts_with("/proc") && access.path().ends_with("exe") {
             // A program that reads itself, as a backtrace does, sees even its comments move.
-            accesses.extend(
-                binaries.iter().map(|binary| Access { file: binary.stamp, ..Access::new(event::READ, &binary.path) }),
-            );
+            accesses.extend(binaries.iter().map(|it| Access { file: it.stamp, ..Access::new(event::READ, &it.path) }));
         } else {
-            accesses.push(access);
+            accesses.push(access.clone());
         }
     }
+    let shells = shell::variables_by_shell(trace, test.environment());
     accesses.retain(|access| access.kind != event::WHOLE_ENVIRONMENT || !shells.contains_key(&access.module));
     accesses.extend(shells.into_values().flatten().map(|name| Access::new(event::VARIABLE, name)));
-    let programs: Vec<_> = binaries.iter().map(|binary| binary.path.as_path()).collect();
-    evidence.inputs = inputs_of(&accesses, &programs, test.environment(), surroundings);
-    Observation { evidence, tree: StoredTree { keys: trace.keys, tree: trace.tree, doubts }, binaries }
+    accesses
 }
 
 /// Static probes give a tree, and no grounds for skipping the test.
@@ -205,77 +215,4 @@ pub fn observe_static(test: &Test, mut trace: Trace, surroundings: &Surroundings
     let mut observation = observe(test, trace, Vec::new(), Precision::Function, surroundings);
     observation.evidence.untraced = Some(untraced);
     observation
-}
-
-/// libtest looks up the terminal's colours before any test code runs, and then does not use them.
-fn is_terminal_lookup(access: &Access) -> bool {
-    !access.in_project
-        && match access.kind {
-            event::VARIABLE => matches!(&access.text[..], b"TERM" | b"TERMINFO" | b"TERMINFO_DIRS" | b"HOME"),
-            _ => memchr::memmem::find(&access.text, b"terminfo").is_some(),
-        }
-}
-
-/// Why the test may depend on something that was not seen.
-pub fn why_untraced(trace: &Trace, root: &Path) -> Option<String> {
-    let shown = |path: &Path| paths::shown(root, path);
-    let mut modules = trace.modules.iter().map(|loaded| &*loaded.module);
-    let projects = modules.clone().filter(|module| module.facts.project_functions > 0).count();
-    if let Some(program) = trace.untraced.first() {
-        return Some(format!(
-            "probes did not load into {}: it may be statically linked, setuid, or not for x86-64; try --probes static for its tree",
-            shown(program)
-        ));
-    } else if let Some((path, cause)) = trace.unpatched.first() {
-        let advice = if cause.contains("patched") { "; try --probes static for its tree" } else { "" };
-        return Some(format!("{} {cause}{advice}", shown(path)));
-    } else if let Some(access) = trace.accesses.iter().find(|access| access.kind == event::UNSEEN) {
-        return Some(format!("it uses {}, which hides what it reads", String::from_utf8_lossy(&access.text)));
-    } else if let Some((module, cause)) =
-        modules.clone().find_map(|it| Some((it, it.facts.shortfall.hides_inputs.as_ref()?)))
-    {
-        return Some(format!("{} {cause}", shown(&module.binary.path)));
-    } else if trace.flags & flag::EVENTS_FULL != 0 {
-        return Some("it uses more files than can be logged".to_owned());
-    } else if trace.flags & flag::STARTED_LATE != 0 && projects > 1 {
-        return Some("its libraries started before the probes were in".to_owned());
-    }
-    (projects == 0).then(|| match modules.clone().find(|it| it.binary.path.starts_with(root)).or(modules.next()) {
-        Some(module) if !module.facts.has_debug_info => {
-            format!("{} has no debug information; build it with -g", shown(&module.binary.path))
-        }
-        _ => "it runs no code that was compiled from files under the project's root".to_owned(),
-    })
-}
-
-/// Why the tree may be wrong, though all that the test depends on was seen.
-fn tree_doubts(trace: &Trace, root: &Path) -> Vec<String> {
-    let flags = [
-        (flag::TREE_FULL, "its tree outgrew the limit of 4 million nodes"),
-        (flag::STACK_FULL, "its calls nest deeper than the limit of 262,144"),
-        (flag::UNBALANCED, "it switches stacks or left a function unseen, so some calls may have the wrong parent"),
-    ];
-    let mut doubts: Vec<_> =
-        flags.iter().filter(|(flag, _)| trace.flags & flag != 0).map(|(_, doubt)| (*doubt).to_owned()).collect();
-    let any_project = trace.modules.iter().any(|loaded| loaded.module.facts.project_functions > 0);
-    for loaded in &trace.modules {
-        let (path, facts) = (&loaded.module.binary.path, &loaded.module.facts);
-        let mut list = |functions: Vec<&(u32, String)>, fault: &str| {
-            let others = if functions.len() > 1 { format!(" and {} more", functions.len() - 1) } else { String::new() };
-            doubts.extend(functions.first().map(|(_, name)| format!("{name}{others} {fault}")));
-        };
-        list(facts.shortfall.no_entry.iter().collect(), "could not be patched");
-        list(facts.shortfall.not_compiled_in.iter().collect(), "got no static probe from the compiler");
-        list(
-            facts.shortfall.no_exits.iter().filter(|(function, _)| loaded.marks.contains(*function)).collect(),
-            "could be patched only on entry",
-        );
-        if any_project && !facts.has_debug_info && path.starts_with(root) {
-            doubts.push(format!("{} has no debug information", paths::shown(root, path)));
-        }
-    }
-    if any_project && trace.tree.is_empty() {
-        doubts.push("no probe fired".to_owned());
-    }
-    doubts
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Session;
 use super::plan::{Decision, Urgency};
-use crate::matrix::MatrixBuilder;
+use crate::matrix::{MatrixBuilder, Sequence};
 use crate::store::StoredTree;
 use crate::suite::Job;
 use crate::{Result, engine, format};
@@ -30,7 +30,12 @@ fn changed_paths(StoredTree { keys, tree, .. }: &StoredTree, changed: &[u64]) ->
 
 impl Session<'_> {
     /// The selected tests, in order.
-    pub(super) fn order(&self, decisions: &[Decision], keeps_suite_order: bool) -> Result<Vec<usize>> {
+    pub(super) fn order(
+        &self,
+        ordering: &Sequence,
+        decisions: &[Decision],
+        keeps_suite_order: bool,
+    ) -> Result<Vec<usize>> {
         let tests = &self.suite.tests;
         let seconds = |index: usize| decisions[index].trial.as_ref().map(|trial| trial.seconds);
         let with = |urgency| -> Vec<_> {
@@ -54,7 +59,7 @@ impl Session<'_> {
         }
         let mut is_placed: Vec<_> = decisions.iter().map(|decision| decision.need.is_none()).collect();
         order.retain(|&index| !std::mem::replace(&mut is_placed[index], true));
-        Ok(self.suite.ordering.arrange(&order).into_iter().filter(|&index| decisions[index].need.is_some()).collect())
+        Ok(ordering.arrange(&order).into_iter().filter(|&index| decisions[index].need.is_some()).collect())
     }
 
     /// The tests that run, and those that the budget leaves out.

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Session;
 use super::assess::{Assessment, Trial};
+use crate::impact::Lineage;
+use crate::matrix::Sequence;
 use crate::store::{Chosen, History, ImageId, Selection, ShardPlan};
 use crate::suite::Test;
 use crate::tree::Outcome;
@@ -26,11 +28,15 @@ pub struct Decision {
     pub need: Option<(Urgency, String)>,
     pub trial: Option<Trial>,
     pub was_pending: bool,
+    /// What it will record if it runs.
+    pub lineage: Lineage,
 }
 
 pub struct Plan {
     /// One for each test of the suite.
     pub decisions: Vec<Decision>,
+    /// Which tests wait for which, if both run.
+    pub ordering: Sequence,
     /// The selected tests in running order, and those that the budget leaves out.
     pub order: Vec<usize>,
     pub deferred: Vec<usize>,
@@ -85,16 +91,19 @@ impl Session<'_> {
         let histories = self.store.as_ref().map(|store| store.histories()).transpose()?.unwrap_or_default();
         let asked: Vec<_> = runnable.iter().map(|&index| (&tests[index], histories.get(&tests[index].name))).collect();
         let Assessment { trials, changes } = self.assess(&asked, !takes_all)?;
-        for ((&index, (test, history)), trial) in runnable.iter().zip(asked).zip(trials) {
+        runnable.iter().zip(trials).for_each(|(&index, trial)| decisions[index].trial = trial);
+        self.trace_lineage(&mut decisions, &runnable, &histories);
+        for (&index, (test, history)) in runnable.iter().zip(asked) {
             let decision = &mut decisions[index];
-            decision.need = need(test, history, trial.as_ref())
+            decision.need = need(test, history, decision.trial.as_ref())
                 .or_else(|| takes_all.then(|| (Urgency::Affected, "every test is recorded".to_owned())));
-            (decision.trial, decision.was_pending) = (trial, history.is_some_and(|history| history.is_pending));
+            decision.was_pending = history.is_some_and(|history| history.is_pending);
         }
-        self.follow_sequence(&mut decisions, &runnable);
+        let ordering = self.ordering_with_files(&decisions);
+        self.follow_sequence(&ordering, &mut decisions, &runnable);
 
-        let order = self.order(&decisions, takes_all)?;
-        let (order, shard) = self.own_share(order, &decisions, &histories)?;
+        let order = self.order(&ordering, &decisions, takes_all)?;
+        let (order, shard) = self.own_share(&ordering, order, &decisions, &histories)?;
         let (order, deferred) = self.within_budget(order, &decisions);
         let chosen = |&index: &usize| Chosen {
             name: tests[index].name.clone(),
@@ -122,7 +131,7 @@ impl Session<'_> {
                 .fold(0.0, |sum, trial| sum + trial.seconds),
             analysis_seconds: self.built.elapsed().as_secs_f64(),
         };
-        Ok(Plan { decisions, order, deferred, selection, changes, shard })
+        Ok(Plan { decisions, ordering, order, deferred, selection, changes, shard })
     }
 
     /// Whether a test of this name would be in the suite as it was listed, if it still existed.

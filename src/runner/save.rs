@@ -39,6 +39,7 @@ pub fn new_recording(
     /// A test that looks for a new random name each time would otherwise gather them for ever.
     const MOST_INPUTS: usize = 4096;
     let Observation { mut evidence, tree, mut binaries } = observation;
+    evidence.lineage = decision.lineage.clone();
     // One more run shows whether what it leaves gets in its way. A new name each time must not earn another.
     let is_leftover = |input: &Input| matches!(input.subject, Subject::Leftover(_));
     if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Session;
 use super::plan::{Decision, Urgency};
 use crate::impact::ABSENT;
+use crate::matrix::Sequence;
 
 impl Session<'_> {
     /// Each test's cleanups.
@@ -30,8 +31,8 @@ impl Session<'_> {
     }
 
     /// A test may fail on the state that an affected test leaves, and each needs its prerequisites' state again.
-    pub(super) fn follow_sequence(&self, decisions: &mut [Decision], runnable: &[usize]) {
-        let (tests, sequence, ordering) = (&self.suite.tests, &self.suite.sequence, &self.suite.ordering);
+    pub(super) fn follow_sequence(&self, ordering: &Sequence, decisions: &mut [Decision], runnable: &[usize]) {
+        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
         if ordering.is_empty() {
             return;
         }
@@ -49,7 +50,9 @@ impl Session<'_> {
         cleanups.iter().flatten().for_each(|&index| is_cleanup[index] = true);
         let mut waiting: Vec<_> = runnable.iter().rev().copied().filter(|&it| decisions[it].need.is_some()).collect();
         while let Some(index) = waiting.pop() {
-            let (name, follows) = (&tests[index].name, !tests[index].follows.is_empty() && !is_cleanup[index]);
+            let name = &tests[index].name;
+            let follows =
+                !is_cleanup[index] && ordering.prerequisites(index).count() > sequence.prerequisites(index).count();
             let links = if follows && self.may_lack_files(index, &decisions[index]) { ordering } else { sequence };
             let earlier = links.prerequisites(index).map(|it| (it, format!("{name} comes after it")));
             let later = cleanups[index].iter().map(|&it| (it, format!("it cleans up after {name}")));
@@ -59,13 +62,14 @@ impl Session<'_> {
         }
     }
 
-    /// Whether a test that only follows others may be missing what they make, as in a fresh build folder.
+    /// Whether a test that only follows others may be missing what they make now, as in a fresh build folder.
     fn may_lack_files(&self, index: usize, decision: &Decision) -> bool {
         let (surroundings, environment) = (self.surroundings(), self.suite.tests[index].environment());
         decision.trial.as_ref().is_none_or(|trial| {
             let mut found = trial.evidence.inputs.iter().filter(|input| input.state != Some(ABSENT));
             trial.outcome.is_failure()
                 || trial.evidence.untraced.is_some()
+                || trial.evidence.lineage.earlier != decision.lineage.earlier
                 || found.any(|input| surroundings.state(&input.subject, environment).is_none_or(|now| now == ABSENT))
         })
     }

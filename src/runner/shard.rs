@@ -9,6 +9,7 @@ use petgraph::unionfind::UnionFind;
 use super::plan::Decision;
 use super::{Event, Session};
 use crate::impact::hash_of;
+use crate::matrix::Sequence;
 use crate::store::{History, ShardPlan};
 use crate::suite::Suite;
 use crate::{Error, Result};
@@ -68,6 +69,7 @@ impl Session<'_> {
     /// The part of `order` that this machine runs, and the plan that its store keeps for `merge`.
     pub(super) fn own_share(
         &self,
+        ordering: &Sequence,
         mut order: Vec<usize>,
         decisions: &[Decision],
         histories: &HashMap<String, History>,
@@ -81,7 +83,7 @@ impl Session<'_> {
         let (tests, cleanups) = (&self.suite.tests, self.cleanups());
         let mut linked = UnionFind::new(tests.len());
         for &index in &order {
-            let others = self.suite.ordering.prerequisites(index).chain(cleanups[index].iter().copied());
+            let others = ordering.prerequisites(index).chain(cleanups[index].iter().copied());
             others.filter(|&it| decisions[it].need.is_some()).for_each(|other| _ = linked.union(index, other));
         }
         let latest = |name: &String| histories.get(name)?.recordings.first();

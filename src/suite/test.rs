@@ -17,6 +17,8 @@ pub struct Test {
     pub is_ignored: bool,
     pub is_obsolete: bool,
     pub always_runs: bool,
+    /// It sets up a fixture, or cleans up after one.
+    pub is_fixture: bool,
     /// The names of the tests that must run before it.
     pub after: Vec<String>,
     /// Those of `after` that must also pass.
@@ -107,6 +109,7 @@ impl Test {
             is_ignored: false,
             is_obsolete: false,
             always_runs: false,
+            is_fixture: false,
             after,
             needs: Vec::new(),
             follows: Vec::new(),

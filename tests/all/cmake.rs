@@ -56,6 +56,7 @@ t(will_fail_but_passes "true" WILL_FAIL ON)
 t(crash_will_fail "kill -SEGV $$" WILL_FAIL ON)
 t(pass_expression "printf 'a{2}' >&2 && false" PASS_REGULAR_EXPRESSION "^a{2}\n$")
 t(pass_expression_missing "echo 12" PASS_REGULAR_EXPRESSION "\\\\d+")
+t(fail_expression_reopened "echo bad && echo done >/dev/stderr" FAIL_REGULAR_EXPRESSION bad)
 t(fail_expression_deep "seq 900000" FAIL_REGULAR_EXPRESSION "450000.450001")
 t(fail_expression_will_fail "echo bad" FAIL_REGULAR_EXPRESSION "b[a-c]d" WILL_FAIL ON)
 t(skip_code "exit 77" SKIP_RETURN_CODE 77)
@@ -79,7 +80,7 @@ t(serial "sleep 0.02 && mkdir held && rmdir held" RUN_SERIAL ON)
 "#;
     let project = configured("NONE", &[SHELL_TEST, tests].concat(), &[]);
     let ours = outcomes(&project.results(&["record", "--ctest", "build", "-j4"]));
-    assert_eq!(ours.len(), 31);
+    assert_eq!(ours.len(), 32);
     assert_eq!(ours, BTreeMap::from_iter(by_ctest(&project, &["--test-dir", "build", "-j4"])));
 }
 
@@ -149,6 +150,21 @@ fn libraries_wrappers_and_fixtures_select_only_what_they_must() {
         project.check_edits(file, "edge", &[(old, new, expected)]);
     }
     assert_eq!(sorted(&project.json(&["record", "two"])["tests"]), "start stop two");
+}
+
+#[test]
+fn a_fixture_of_the_systems_tools_runs_only_with_its_users() {
+    let lists = "add_executable(user user.c)
+        add_test(user user)
+        add_test(NAME setup COMMAND touch ready)
+        add_test(NAME cleanup COMMAND rm -f ready)
+        set_tests_properties(setup PROPERTIES FIXTURES_SETUP f)
+        set_tests_properties(user PROPERTIES FIXTURES_REQUIRED f)
+        set_tests_properties(cleanup PROPERTIES FIXTURES_CLEANUP f)\n";
+    let project = configured("C", lists, &[("user.c", "int main() { return 0; }")]);
+    project.exits(0, &["record", "--ctest", "build"]);
+    assert_eq!(project.ran(), "");
+    project.check_edits("CMakeLists.txt", "edge", &[("SETUP f", "SETUP f DISABLED ON", "cleanup user")]);
 }
 
 #[test]

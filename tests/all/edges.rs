@@ -212,3 +212,24 @@ fn a_threaded_test_is_compared_by_function() {
     project.json(&["record"]);
     project.check_edits("main.c", "edge", &[("(void *)1", "(void *)2", "threads")]);
 }
+
+#[test]
+fn a_frame_may_not_grow_where_the_stack_is_nearly_full() {
+    let project = Project::cargo(
+        "use std::hint::black_box;
+        fn nest(depth: u32, is_odd: bool) -> u32 {
+            let node = [0_u8; 100];
+            if is_odd { return 7; }
+            black_box(&node);
+            if depth == 0 { 0 } else { nest(depth - 1, is_odd) + 1 }
+        }
+        fn count(depth: u32, is_odd: bool) -> u32 { if is_odd { return 8; } if depth == 0 { 0 } else { count(depth - 1, is_odd) } }
+        fn start(depth: u32) { let room = [0_u8; 200_000]; black_box(&room); nest(depth, false); }
+        #[test] fn shallow() { nest(1, false); count(1, false); }
+        #[test] fn large() { start(1); }
+        #[test] fn many() { count(600, false); }",
+    );
+    project.json(&["record"]);
+    let grown = |number| format!("black_box(&[is_odd; 600]); return {number};");
+    project.check_edits("src/lib.rs", "edge", &[("return 7;", &grown(7), "large"), ("return 8;", &grown(8), "many")]);
+}

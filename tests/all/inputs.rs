@@ -35,23 +35,29 @@ int main(int n, char **argv) {
     if (IS(everything)) return !environ[0];
     if (IS(secret)) slurp(getenv("API_TOKEN") ?: "none");
     if (IS(located)) slurp(getenv("ELSEWHERE") ?: "none");
+    if (IS(tenant)) { sprintf(text, "data/%s.json", getenv("TENANT")); slurp(text); }
+    if (IS(dates)) stat("data/a", &(struct stat){0});
+    if (IS(tidies)) return mkdir("spare", 0700) || rmdir("spare");
     return 0;
 }
 "#;
 
 #[test]
 fn files_that_are_read_missed_or_listed() {
-    let project =
-        Project::native("cc", SOURCE, "reads misses lists relative raw follows child writes temporary aliases");
+    let project = Project::native(
+        "cc",
+        SOURCE,
+        "reads misses lists relative raw follows child writes temporary aliases dates tidies",
+    );
     project.write("data/a", "1");
     project.write("data/b", "1");
     symlink("data/a", project.path("link")).unwrap();
     project.ran();
     assert_eq!(project.ran(), "writes", "it looked for what it then left behind");
     assert_eq!(project.ran(), "", "what a test makes itself is no input");
-    let changes: [(&dyn Fn(), &str); 7] = [
+    let changes: [(&dyn Fn(), &str); 8] = [
         (&|| project.write("data/a", "1"), ""),
-        (&|| project.write("data/a", "2"), "aliases reads"),
+        (&|| project.write("data/a", "2"), "aliases dates reads"),
         (&|| project.write("data/b", "2"), "child relative"),
         (&|| project.write("data/c", ""), "lists"),
         (&|| project.write("absent", ""), "misses"),
@@ -60,13 +66,14 @@ fn files_that_are_read_missed_or_listed() {
             &|| fs::remove_file(project.path("link")).and_then(|()| symlink("data/b", project.path("link"))).unwrap(),
             "follows",
         ),
+        (&|| project.write("spare/kept", ""), "tidies"),
     ];
     for (change, expected) in changes {
         change();
         assert_eq!(project.ran(), expected);
     }
     project.write("data/d", "");
-    assert_eq!(project.json(&["select"])["selected"][0]["reason"], "the list of files in data changed");
+    assert_eq!(project.json(&["select", "lists"])["selected"][0]["reason"], "the list of files in data changed");
 }
 
 #[test]
@@ -89,12 +96,13 @@ fn a_test_that_changes_its_own_input_always_runs() {
 
 #[test]
 fn variables_are_compared_and_never_stored() {
-    let project = Project::native("cc", SOURCE, "variable everything secret located reads");
+    let project = Project::native("cc", SOURCE, "variable everything secret located reads tenant");
     let ran = |variables: &[(&str, &str)]| {
         let mut command = project.command(&["run", "--json"]);
         command
             .env_clear()
             .envs(["PATH", "HOME"].map(|name| (name, std::env::var(name).unwrap())))
+            .env("TENANT", "acme-corp")
             .envs(variables.iter().copied());
         sorted(&serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()["tests"])
     };
@@ -106,6 +114,9 @@ fn variables_are_compared_and_never_stored() {
     assert_eq!(ran(&with_secret), "everything located secret");
     assert_eq!(ran(&with_secret), "everything secret");
 
+    let with_tuning = [&with_secret[..], &[("MALLOC_PERTURB_", "9")]].concat();
+    assert_eq!(ran(&with_tuning), "everything located reads secret tenant variable");
+
     let database = rusqlite::Connection::open(project.path(".callgrove/store.sqlite")).unwrap();
     let mut query = database.prepare("SELECT evidence FROM recordings").unwrap();
     let evidence = query
@@ -115,7 +126,7 @@ fn variables_are_compared_and_never_stored() {
     let all = [evidence.collect(), fs::read(project.path(".callgrove/store.sqlite")).unwrap()].concat();
     let holds = |text: &str| memchr::memmem::find(&all, text.as_bytes()).is_some();
     assert!(holds("ELSEWHERE"), "the evidence was not unpacked");
-    assert!(!["vermilion", "chartreuse", "hunter2", "private-place"].into_iter().any(holds));
+    assert!(!["vermilion", "chartreuse", "hunter2", "private-place", "acme-corp"].into_iter().any(holds));
 }
 
 #[test]

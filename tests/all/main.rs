@@ -21,6 +21,8 @@ mod gaps;
 mod handover;
 #[cfg(probes)]
 mod inputs;
+#[cfg(probes)]
+mod linking;
 mod manual;
 #[cfg(probes)]
 mod project;
@@ -31,6 +33,8 @@ mod report;
 mod running;
 #[cfg(probes)]
 mod selection;
+#[cfg(probes)]
+mod sequences;
 #[cfg(probes)]
 mod shards;
 #[cfg(probes)]

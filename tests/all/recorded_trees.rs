@@ -75,6 +75,7 @@ programs! {
     a_limit_on_the_address_space: "cc",
         "#include <sys/resource.h>\nvoid *volatile kept; int main() { setrlimit(RLIMIT_AS, &(struct rlimit){128 << 20, 128 << 20});
             kept = malloc(100 << 20); if (kept) a(); kept = malloc(100 << 20); if (kept) b(); return 0; }" => "main>a";
+    a_new_session: "cc", "int main() { if (setsid() > 0) a(); return 0; }" => "main>a";
     short_runs_between_calls: "cc",
         "F x(void) { a(); __asm__ volatile(\"mov %eax, %edi\"); b(); __asm__ volatile(\"mov %eax, %edi; mov %rdx, %rsi\"); c(); KEEP; }
         int main() { x(); return 0; }" => "main>x>a main>x>b main>x>c";

@@ -269,3 +269,21 @@ fn a_test_that_varies_keeps_all_that_it_ran() {
     assert_eq!(project.ran(), "t");
     project.check_edits("main.c", "edge", &[("return 0 * 1;", "return 1;", "t")]);
 }
+
+#[test]
+fn tests_that_an_optimiser_has_inlined_into_the_harness() {
+    let project = Project::cargo(
+        r#"use std::{hint::black_box, panic::Location};
+        #[track_caller] #[inline(never)] fn here() -> &'static Location<'static> { black_box(Location::caller()) }
+        #[test] fn position() { assert!(here().to_string().starts_with("src/lib.rs:4:")) }
+        #[test] fn terminal() { black_box(std::env::var_os("TERM")); }
+        #[test] fn idle() {}"#,
+    );
+    let selected = |terminal| {
+        let output = project.command(&["run", "--release", "--json"]).env("TERM", terminal).output().unwrap();
+        crate::project::sorted(&serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["tests"])
+    };
+    assert_eq!(["xterm", "xterm", "dumb"].map(selected), ["idle position terminal", "", "terminal"]);
+    project.edit("src/lib.rs", "use std", "\nuse std");
+    assert!(selected("dumb").contains("position"));
+}

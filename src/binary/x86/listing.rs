@@ -168,19 +168,15 @@ impl Listing {
         last.is_some_and(|(it, flow)| matches!(flow, Flow::Next | Flow::Branch(_)) && it.mnemonic() != Mnemonic::Hlt)
     }
 
-    /// Whether it adds a register to a fixed address in or near the program. Any constant may be folded into that.
-    pub fn indexes_near(&self, elf: &Elf) -> bool {
+    /// The fixed addresses in or near the program that it adds a register to. Any constant may be folded into those.
+    pub fn indexed_addresses(&self, elf: &Elf) -> Vec<u64> {
         const NEAR: u64 = 1 << 20;
         let near = elf.span().start.saturating_sub(NEAR).max(NEAR)..elf.span().end + NEAR;
         let is_indexed = |it: &&Instruction| it.memory_index() != Register::None || it.memory_base().is_gpr();
         let is_jump = |it: &&Instruction| it.flow_control() == FlowControl::IndirectBranch;
-        !elf.is_relocatable()
-            && self
-                .instructions
-                .iter()
-                .filter(is_indexed)
-                .filter(|it| !is_jump(it))
-                .any(|it| near.contains(&it.memory_displacement64()))
+        let instructions = if elf.is_relocatable() { &[] } else { &self.instructions[..] };
+        let indexed = instructions.iter().filter(is_indexed).filter(|it| !is_jump(it));
+        indexed.map(Instruction::memory_displacement64).filter(|address| near.contains(address)).collect()
     }
 
     pub fn mark_count(&self) -> u32 {

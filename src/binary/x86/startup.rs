@@ -56,13 +56,17 @@ fn last_write(code: &[Instruction], register: Register) -> Option<&Instruction> 
     code.iter().rev().find(|it| it.op0_register().full_register() == register)
 }
 
-/// Whether a program may use the third argument of `main`, which is the whole environment.
+/// Whether a module may use the third argument of `main`, which is the whole environment.
 pub fn main_reads_environment(elf: &Elf) -> bool {
-    if !elf.imports.contains(&"__libc_start_main") {
-        return elf.section_named(".interp").is_some() && elf.section_named(".init_array").is_none();
-    }
-    let start = up_to_call(elf, elf.entry());
-    let Some(main) = last_write(&start, Register::RDI).and_then(|it| address_in(elf, it)) else { return true };
+    let exported = elf.exports.iter().find(|symbol| symbol.name == "main").map(|symbol| symbol.address);
+    let main = match (exported, elf.imports.contains(&"__libc_start_main")) {
+        (Some(main), _) => Some(main),
+        (None, false) => return elf.section_named(".interp").is_some() && elf.section_named(".init_array").is_none(),
+        // The library that holds it answers for it.
+        (None, true) if elf.imports.contains(&"main") => return false,
+        (None, true) => last_write(&up_to_call(elf, elf.entry()), Register::RDI).and_then(|it| address_in(elf, it)),
+    };
+    let Some(main) = main else { return true };
     let mut factory = InstructionInfoFactory::new();
     for instruction in decode(elf.bytes(main..main.saturating_add(1024)), main) {
         let uses = factory

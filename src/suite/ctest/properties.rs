@@ -56,6 +56,7 @@ pub fn tests(folder: &Arc<BuildFolder>, kept_whole: &Patterns) -> Result<Vec<Tes
         let extra = properties.timeout_after_match.as_ref().map_or(0.0, |it| it.timeout);
         let test = Test {
             is_ignored: properties.disabled,
+            is_fixture: !properties.fixtures_setup.is_empty() || !properties.fixtures_cleanup.is_empty(),
             follows: properties.depends.iter().filter(|it| !after.contains(it) && *it != name).cloned().collect(),
             cleanups: [&properties.fixtures_required, &properties.fixtures_setup]
                 .map(|it| cleanups.of(it, name))

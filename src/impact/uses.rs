@@ -1,0 +1,107 @@
+//! Turns a test's accesses into its inputs and outputs. What it made itself is no input.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::accesses::{EXISTS, Files};
+use super::digests::{ABSENT, attributes, existence, is_regular, stamp_of};
+use super::{Access, Environment, Input, Place, Places, Subject, Surroundings};
+use crate::probe::layout::{FileStamp, event};
+
+/// What a test takes from the world, and the files that it leaves there.
+pub struct Uses {
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Place>,
+}
+
+impl Uses {
+    /// `programs` are the project's binaries that the test ran, which are compared as code and not as files.
+    pub fn of(accesses: &[Access], programs: &[&Path], environment: &Environment, surroundings: &Surroundings) -> Self {
+        let mut states = BTreeMap::new();
+        for subject in accesses.iter().filter_map(variables_read) {
+            states.entry(subject).or_insert_with_key(|subject| surroundings.state(subject, environment));
+        }
+        // A test that read a secret always runs, and the paths that it went on to use might give the secret away.
+        let has_secret = states.values().any(Option::is_none);
+        let files = if has_secret { Files::default() } else { Files::read(accesses) };
+        let places = Places::new(surroundings.root, accesses, environment);
+        let judge = Judge { files: &files, places: &places, programs, environment, surroundings };
+
+        for ((path, kind), &stamp) in &files.used {
+            if !files.is_own_doing(path, *kind, stamp) {
+                states.extend(judge.destination(path, *kind).into_iter().chain([judge.input(path, *kind, stamp)]));
+            }
+        }
+        let (left, removed): (Vec<_>, Vec<_>) = files.made_anew.iter().partition(|path| path.exists());
+        states.extend(left.first().map(|path| (Subject::Leftover(places.of(path)), Some(ABSENT))));
+        // A scratch folder's name must stay free. Outside the project such names are random.
+        let is_in_project = |path: &&&PathBuf| {
+            path.starts_with(surroundings.root) && path.parent().is_some_and(|it| !files.made.contains(it))
+        };
+        for path in removed.iter().filter(is_in_project) {
+            states.entry(Subject::Existence(places.of(path))).or_insert(Some(ABSENT));
+        }
+
+        let written = files.own.iter().chain(&files.extended).chain(files.aliases.keys());
+        let outputs: BTreeSet<_> = written.filter(|path| path.is_file()).map(|path| places.of(path)).collect();
+        let inputs = states.into_iter().map(|(subject, state)| Input { subject, state }).collect();
+        Self { inputs, outputs: outputs.into_iter().collect() }
+    }
+}
+
+fn variables_read(access: &Access) -> Option<Subject> {
+    match str::from_utf8(&access.text) {
+        Ok(name) if access.kind == event::VARIABLE => Some(Subject::Variable(name.to_owned())),
+        // A name that is not text can't be stored, so all the variables stand for it.
+        _ => (access.kind == event::VARIABLE || access.reads_whole_environment()).then_some(Subject::WholeEnvironment),
+    }
+}
+
+/// Decides what it is about a file that a test depends on, and what state that had.
+struct Judge<'a> {
+    files: &'a Files,
+    places: &'a Places<'a>,
+    programs: &'a [&'a Path],
+    environment: &'a Environment,
+    surroundings: &'a Surroundings<'a>,
+}
+
+impl Judge<'_> {
+    fn as_it_is_now(&self, subject: Subject) -> (Subject, Option<u128>) {
+        let state = self.surroundings.state(&subject, self.environment);
+        (subject, state)
+    }
+
+    /// The kernel names a running program, an open folder and the working folder by where links lead.
+    fn destination(&self, path: &Path, kind: u16) -> Option<(Subject, Option<u128>)> {
+        let has_links = kind == event::LOOKED_FOR && path.canonicalize().is_ok_and(|real| real != path);
+        has_links.then(|| self.as_it_is_now(Subject::Destination(self.places.of(path))))
+    }
+
+    fn input(&self, path: &Path, kind: u16, stamp: FileStamp) -> (Subject, Option<u128>) {
+        let (files, place) = (self.files, self.places.of(path));
+        let is_program = || {
+            self.programs.contains(&path)
+                || is_regular(stamp) && path.canonicalize().is_ok_and(|it| self.programs.contains(&it.as_path()))
+        };
+        let content = || self.surroundings.digests.content(path, stamp).filter(|_| !files.extended.contains(path));
+        match kind {
+            event::LISTED => {
+                let (subject, state) = self.as_it_is_now(Subject::Listing(place));
+                (subject, state.filter(|_| files.altered.contains(path) || stamp_of(fs::metadata(path)) == stamp))
+            }
+            event::READ => (Subject::Content(place), content()),
+            event::READ_LINK if path.is_symlink() => self.as_it_is_now(Subject::Link(place)),
+            _ if kind == EXISTS || files.cleared.contains(path) || is_program() => {
+                (Subject::Existence(place), Some(existence(stamp)))
+            }
+            // Build tools and interpreters look at a source's time, and read only what they once made of it.
+            _ if let Some(digest) = is_regular(stamp).then(content).flatten() => {
+                (Subject::Content(place), Some(digest))
+            }
+            event::READ_LINK => (Subject::Link(place), Some(attributes(stamp))),
+            _ => (Subject::Attributes(place), Some(attributes(stamp))),
+        }
+    }
+}
