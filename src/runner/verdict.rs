@@ -20,6 +20,10 @@ impl Verdict {
     /// `step` names what ran, if it was not the test itself.
     pub fn of(exit: io::Result<Exit>, invocation: &Invocation, step: &str) -> Self {
         let (outcome, failure) = match &exit {
+            // The system gives one error for a missing folder and a missing program.
+            Err(_) if !invocation.folder.is_dir() => {
+                (Outcome::Failed, format!("its working directory, {}, does not exist", invocation.folder.display()))
+            }
             Err(cause) => (
                 Outcome::Failed,
                 format!("{} cannot be started: {cause}", paths::shown(&invocation.folder, &invocation.program())),
@@ -77,5 +81,21 @@ impl Verdict {
             failure,
             output,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_folder_is_told_from_a_missing_program() {
+        let failure = |program: &str, folder: &str| {
+            let invocation =
+                Invocation { words: vec![program.into()], folder: folder.into(), environment: Default::default() };
+            Verdict::of(Err(io::ErrorKind::NotFound.into()), &invocation, "").failure.unwrap()
+        };
+        assert_eq!(failure("/bin/true", "/absent"), "its working directory, /absent, does not exist");
+        assert!(failure("./absent", "/").starts_with("absent cannot be started"));
     }
 }
