@@ -221,6 +221,17 @@ TEST_CASE(\"half\") { CHECK(half(2) == 1); }";
 }
 
 #[test]
+fn a_hidden_catch2_case_does_not_run_with_its_namesake() {
+    let lists = "add_executable(catch test.cc)
+target_link_libraries(catch Catch2WithMain)
+add_test(NAME catch COMMAND catch)";
+    let source =
+        "#include <catch2/catch.hpp>\nTEST_CASE(\"parse\") {}\nTEST_CASE(\"Parse\", \"[.][slow]\") { FAIL(); }";
+    let project = configured("CXX", lists, &[("test.cc", source)]);
+    assert_eq!(sorted(&project.json(&["record", "--ctest", "build"])["tests"]), "parse");
+}
+
+#[test]
 fn a_build_folder_that_is_missing_or_copied_is_refused() {
     let project = configured("NONE", "", &[]);
     assert!(project.refusal(&["record", "--ctest", "absent"]).contains("cmake -B absent"));

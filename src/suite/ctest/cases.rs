@@ -14,6 +14,8 @@ use crate::host::Invocation;
 use crate::suite::{Case, CommandTest, Harness, Job, Test};
 
 const FILTER: &str = "--gtest_filter=";
+/// Catch2 runs a hidden case if it is named, and one may share a visible case's name.
+const NOT_HIDDEN: &str = "~[.]";
 
 #[derive(Clone, Copy)]
 enum Framework {
@@ -76,7 +78,7 @@ fn catch_cases<'a>(names: impl Iterator<Item = &'a str>) -> Option<Vec<(String, 
         let is_exact = !name.starts_with(['*', '"', '-', '/']) && !name.ends_with('*') && !name.starts_with("exclude:");
         let escape = |it: char| if "\\,[]\"~".contains(it) { format!("\\{it}") } else { it.to_string() };
         (is_exact && !name.is_empty() && name.trim() == name)
-            .then(|| (name.to_owned(), name.chars().map(escape).collect()))
+            .then(|| (name.to_owned(), NOT_HIDDEN.to_owned() + &String::from_iter(name.chars().map(escape))))
     };
     names.map(case).collect()
 }
@@ -85,6 +87,8 @@ fn list(invocation: &Invocation, framework: Framework) -> Option<Vec<(String, St
     match framework {
         Framework::GoogleTest => google_cases(&output_of(&invocation.with(["--gtest_list_tests"]))?),
         Framework::Catch2 => {
+            // Newer versions shuffle by default.
+            let invocation = invocation.with(["--order", "decl"]);
             // Only version 3 lists as XML, and only version 2 has the other flag.
             let listing = output_of(&invocation.with(["--list-tests", "--reporter", "xml"]))?;
             if listing.contains("<MatchingTests") {
@@ -140,7 +144,7 @@ mod tests {
         assert_eq!(names, ["A.one", "N/B.two/0"]);
         assert_eq!(google_cases("[==========] Running 1 test.\n"), None);
         assert_eq!(google_cases("A.\n  one\nnoise\n  two\n"), None);
-        assert_eq!(catch_cases(["a, [b]"].into_iter()).unwrap()[0].1, r"a\, \[b\]");
+        assert_eq!(catch_cases(["a, [b]"].into_iter()).unwrap()[0].1, r"~[.]a\, \[b\]");
         assert_eq!(catch_cases(["a", "b*"].into_iter()), None);
     }
 }
