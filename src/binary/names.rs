@@ -1,6 +1,14 @@
 //! Symbols as people read them.
 
+mod cpp20;
+
 use std::borrow::Cow;
+
+use cpp20::{coroutine_of, module_name, without_modules};
+
+/// gcc names a file's initialiser after the first symbol in the file.
+const FILE_INITIALISER: &str = "_GLOBAL__sub_I_";
+const MODULE_INITIALISER: &str = "_ZGI";
 
 pub fn is_rust(symbol: &str) -> bool {
     let has_hash = |stem: &str| stem.len() > 20 && stem.as_bytes()[stem.len() - 20..].starts_with(b"17h");
@@ -12,9 +20,23 @@ pub fn readable(symbol: &str) -> Cow<'_, str> {
     if is_rust(symbol) {
         return addr2line::demangle(symbol, gimli::DW_LANG_Rust).map_or(symbol.into(), Cow::Owned);
     }
+    if let Some(first) = symbol.strip_prefix(FILE_INITIALISER).filter(|first| first.starts_with("_Z")) {
+        return format!("{FILE_INITIALISER}{}", readable(first)).into();
+    }
+    let symbol = coroutine_of(symbol).unwrap_or(symbol);
     let stem = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
-    let demangled = stem.starts_with("_Z").then(|| addr2line::demangle(stem, gimli::DW_LANG_C_plus_plus));
-    demangled.flatten().map_or(stem.into(), Cow::Owned)
+    let demangle = |symbol: &str| addr2line::demangle(symbol, gimli::DW_LANG_C_plus_plus);
+    let demangled = match stem.strip_prefix(MODULE_INITIALISER) {
+        Some(module) => module_name(module).map(|name| format!("initializer for module {name}")),
+        None if stem.starts_with("_Z") => demangle(stem).or_else(|| demangle(&without_modules(stem)?)),
+        None => None,
+    };
+    demangled.map_or(stem.into(), Cow::Owned)
+}
+
+/// Whether the compiler wrote this function to start a C++ module, or to start or end gcc's sanitizers.
+pub fn is_generated(symbol: &str) -> bool {
+    [MODULE_INITIALISER, "_sub_I_", "_sub_D_"].iter().any(|prefix| symbol.starts_with(prefix))
 }
 
 /// The function that a rarely run part was split from, if this is such a part.
@@ -44,5 +66,23 @@ mod tests {
         assert_eq!(readable("f"), "f", "a C name is not a mangled C++ type");
         assert_eq!(owner_of_cold_part("parse.cold.1"), Some("parse"));
         assert_eq!(owner_of_cold_part("parse.colder"), None);
+    }
+
+    #[test]
+    fn coroutines_and_modules_are_read() {
+        for (symbol, name) in [
+            ("_Z3genP13_Z3genv.Frame.actor", "gen()"),
+            ("_Z3genPZ3genvE13_Z3genv.Frame.destroy", "gen()"),
+            ("_ZN1n1C1mEPNS0_20_ZN1n1C1mEiPKc.FrameE.actor", "n::C::m(int, char const*)"),
+            ("_Z3genv.resume", "gen()"),
+            ("_ZGIW4shopW4coreWP4part", "initializer for module shop.core:part"),
+            ("_ZW1m5SW2abv", "SW2ab()"),
+            ("_ZN2nsW4shopW4core1SC2ES2_", "ns::S::S(_)"),
+            ("_ZN2nsW4shopW4core2twIiEET_S3_", "int ns::tw<int>(_)"),
+            ("_ZW4shopW4core1hS0_1PPS1_N2nsS0_1SE", "h(P, _*, ns::S)"),
+            ("_ZW9m", "_ZW9m"),
+        ] {
+            assert_eq!(readable(symbol), name);
+        }
     }
 }

@@ -124,8 +124,7 @@ impl<'data> Program<'data> {
                 "" => format!("{file}:{}", definition.line),
                 symbol => names::readable(symbol).into_owned(),
             };
-            // gcc writes these to start and end a sanitizer.
-            let is_generated = name.starts_with("_sub_I_") || name.starts_with("_sub_D_");
+            let is_generated = names::is_generated(self.functions[function].name);
             let is_test_code = is_generated || scope.is_test_code(&file, &name) || is_test_function(&name);
             let frame = Frame { name, source: Some(SourceLine { file, line: definition.line }), is_test_code };
             ProjectFunction { function, frame, lines, locals, edge_marks: 0..self.listing(function).mark_count() }
