@@ -1,5 +1,7 @@
 //! Finds the functions in a file's tokens, and the parts of it that are test code.
 
+mod c;
+
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
@@ -53,7 +55,7 @@ impl Reader<'_> {
     }
 
     /// The tokens from `start` on, without what is inside brackets.
-    fn siblings(&self, start: usize) -> impl Iterator<Item = usize> + '_ {
+    fn siblings(&self, start: usize) -> impl Iterator<Item = usize> + Clone {
         let count = self.tokens.len();
         std::iter::successors(Some(start), |&index| Some(self.ends.get(index)? + 1)).take_while(move |&it| it < count)
     }
@@ -114,53 +116,6 @@ impl Reader<'_> {
             false => {
                 inside.iter().take_while(|token| !token.is("(")).any(|token| token.is("test") || token.is("bench"))
             }
-        }
-    }
-
-    fn read_c(&mut self) {
-        const NOT_NAMES: [&str; 14] = [
-            "__attribute__",
-            "__declspec",
-            "alignas",
-            "decltype",
-            "noexcept",
-            "requires",
-            "throw",
-            "sizeof",
-            "if",
-            "for",
-            "while",
-            "switch",
-            "catch",
-            "return",
-        ];
-        // The word before the statement's parameters, and whether the statement can be no function.
-        let (mut at, mut name, mut is_data, mut is_template) = (0, None, false, false);
-        while let Some(token) = self.tokens.get(at) {
-            let mut next = self.ends[at] + 1;
-            match token.text {
-                b"operator" if name.is_none() => name = Some(at),
-                b"(" if at > 0 && self.tokens[at - 1].is_word() && !NOT_NAMES.iter().any(|it| self.is(at - 1, it)) => {
-                    name.get_or_insert(at - 1);
-                }
-                b"template" => is_template = true,
-                b"=" => is_data |= name.is_none() && !is_template,
-                // What came before was a macro that needs no semicolon.
-                b"namespace" | b"class" | b"struct" | b"enum" | b"union" | b"extern" => name = None,
-                b"{" | b";" | b"}" => {
-                    match name.take().filter(|_| token.is("{") && !is_data) {
-                        Some(name) if self.tokens[name].text.starts_with(b"TEST") => {
-                            self.outline.test_code.push(self.lines(name, at))
-                        }
-                        Some(name) => self.add_function(name, at),
-                        None if is_data => {}
-                        None => next = at + 1,
-                    }
-                    (is_data, is_template) = (false, false);
-                }
-                _ => {}
-            }
-            at = next;
         }
     }
 }

@@ -127,6 +127,31 @@ TEST(S, Works) { }
     }
 
     #[test]
+    fn c_declarators_are_told_apart() {
+        for (source, expected) in [
+            ("static int (*const TABLE[])(int) = { inc };", ""),
+            ("int (S::*members[])(int) = { &S::a }; int (&row)[2] = { 1, 2 };", ""),
+            ("int (*one)(int) { inc }; int (*(*deep[2])(int))(int) { 0 }; int (*p) { &x };", ""),
+            ("std::map<int, std::function<int(int)>> by_id = { {0, inc} }; std::function<int(int)> f { inc };", ""),
+            ("std::function<int(int)> f = [](int x) { return x; };", ""),
+            ("ALIGNED(8) int a[] = { 1 }; typeof(a) b { 1 }; DEFINE(c) = { 1 }; S d(1), e { 2 };", ""),
+            ("template <class T> concept C = requires(T a) { a + a; };", ""),
+            ("int (*get(int n))(int) { return inc; } int (&row())[2] { return r; }", "get row"),
+            ("int (max)(int a) { return a; } std::function<int(int)> make() { return inc; }", "max make"),
+            (
+                "API(int) first(void) { } void second() LOCKS(m) { } auto third() -> A<int(int), B> { }",
+                "first second third",
+            ),
+            ("struct ALIGNED(8) S : Base<int(int)> { S() : a{1}, b(2), C<int>{} { } void f() { } };", "S f"),
+            ("class A { PROPERTY(x) public: bool operator<(A) const { } A &operator=(A) { } };", "operator operator"),
+        ] {
+            let text = Text::of("a.cc", format!("{source}\nvoid last() {{ }}").as_bytes());
+            let names: Vec<_> = functions(&text).into_iter().map(|(name, ..)| name).collect();
+            assert_eq!(names, Vec::from_iter(expected.split_whitespace().chain(["last"])), "{source}");
+        }
+    }
+
+    #[test]
     fn comments_spacing_and_line_endings_change_nothing() {
         let saved = format!("\u{feff}{}", RUST.replace("fn ", "fn  ").replace('\n', " // why\r\n"));
         assert_eq!(Text::of("a.rs", saved.as_bytes()), Text::of("a.rs", RUST.as_bytes()));

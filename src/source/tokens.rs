@@ -11,6 +11,7 @@ impl Language {
         match file.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
             "rs" => Some(Self::Rust),
             "c" | "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ipp" => Some(Self::C),
+            "cppm" | "ccm" | "cxxm" | "ixx" => Some(Self::C),
             _ => None,
         }
     }
