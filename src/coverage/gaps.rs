@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::Coverage;
 use super::altered::Earlier;
+use super::linked::Linked;
 use super::module::Module;
+use super::recorded::and_more;
 use super::routine::{Part, Requirement};
 use super::survey::{Changed, survey};
-use crate::Result;
 use crate::matrix::RequirementKind;
 use crate::source::git::Revision;
 use crate::source::{Edits, Sources};
 use crate::store::LastChange;
 use crate::suite::Project;
+use crate::{Error, Result};
 
 /// Where to look for gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +63,6 @@ pub struct Gaps {
     pub doubts: Vec<String>,
 }
 
-/// Each file's lines that have code in some binary.
-type Linked = FxHashMap<Arc<str>, BTreeSet<u32>>;
-
 impl Coverage<'_> {
     /// The gaps of the project that holds `folder`, as of its last run.
     pub fn gaps(&self, folder: &Path, extent: Extent) -> Result<Gaps> {
@@ -73,7 +71,7 @@ impl Coverage<'_> {
         let LastChange(images) = self.store.note()?.filter(|_| extent == Extent::LastChange).unwrap_or_default();
 
         let (mut covered, mut open, mut unsure) = (FxHashSet::default(), Vec::new(), BTreeSet::new());
-        let (mut linked, no_text) = (Linked::default(), Sources::default());
+        let (mut linked, mut inlinable, no_text) = (Linked::default(), Vec::new(), Sources::default());
         self.each_module(false, |image, module, entered| {
             let earlier = images.iter().find(|&&(_, new)| new == image).map(|&(old, _)| self.snapshot(old));
             let earlier = earlier.transpose()?.flatten();
@@ -84,14 +82,19 @@ impl Coverage<'_> {
             for (function, survey) in surveys.collect::<Vec<_>>() {
                 covered.extend(survey.covered);
                 open.push(survey.open);
+                inlinable.extend(survey.inlinable);
                 unsure.extend(survey.is_unsure.then(|| module.snapshot.frames[function].name.clone()));
             }
-            for row in module.bodies.functions.iter().flat_map(|body| &body.lines).filter(|row| row.line != 0) {
-                linked.entry(module.file(row).clone()).or_default().insert(row.line);
-            }
+            linked.add(module);
             Ok(())
         })?;
-        let mut gaps: Vec<_> = left_by_every_copy(open, &covered).chain(self.unlinked(&linked, &changed)).collect();
+        if linked.is_empty() || files.values().all(|file| file.is_test_file) {
+            return Err(self.nothing_traced());
+        }
+        inlinable.into_iter().for_each(|function| function.cover_if_inlined(&mut covered));
+        let (maybe_inlined, unlinked): (Vec<_>, Vec<_>) =
+            self.unlinked(&linked, &changed).into_iter().partition(|gap| linked.is_optimized(&gap.file));
+        let mut gaps: Vec<_> = left_by_every_copy(open, &covered).chain(unlinked).collect();
         gaps.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
 
         let mut doubts = self.doubts();
@@ -100,18 +103,35 @@ impl Coverage<'_> {
             (_, first) => first
                 .map(|it| format!("some functions are optimised, or ran with no record of their edges, such as {it}")),
         });
+        doubts.extend(maybe_inlined.first().map(|Gap { function, file, line, .. }| {
+            format!(
+                "in optimised code a function that was inlined can look like one that nothing calls, so {function} \
+                 ({file}:{line}){} may be untested; a build without optimisation will tell",
+                and_more(maybe_inlined.len() - 1)
+            )
+        }));
         let edited = files.par_iter().filter(|(name, file)| file.edited(&root, name).is_some());
         let has_extent = extent != Extent::LastChange || self.sources.has_change || !images.is_empty();
         Ok(Gaps { gaps, has_extent, edited: edited.map(|(name, _)| name.clone()).collect(), doubts })
+    }
+
+    fn nothing_traced(&self) -> Error {
+        let cause = if self.tests.is_empty() {
+            "no test has been recorded; run `callgrove run` first"
+        } else if self.tests.iter().all(|test| test.is_behind) {
+            "no test has run on the latest code; run `callgrove run` first"
+        } else {
+            "no test was traced in the product's code; is it built with debug information, and not stripped?"
+        };
+        Error::Usage(format!("cannot look for gaps: {cause}"))
     }
 
     /// The changed functions in the text that have no code in any binary.
     fn unlinked(&self, linked: &Linked, changed: &Changed) -> Vec<Gap> {
         let mut gaps = Vec::new();
         for (name, file) in self.sources.files.iter().filter(|(_, file)| !file.is_test_file) {
-            let has_code = |lines| linked.get(name.as_str()).is_some_and(|it| it.range(lines).next().is_some());
             let functions = file.text.functions().iter().filter(|it| changed.any_in(name, it.lines.clone()));
-            gaps.extend(functions.filter(|it| !has_code(it.lines.clone())).map(|function| Gap {
+            gaps.extend(functions.filter(|it| !linked.has_code(name, it.lines.clone())).map(|function| Gap {
                 kind: RequirementKind::Function,
                 file: name.clone(),
                 line: *function.lines.start(),

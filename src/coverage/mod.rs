@@ -20,6 +20,7 @@ mod data_flow;
 mod estimate;
 mod gaps;
 mod lcov;
+mod linked;
 mod module;
 mod recorded;
 mod requirements;

@@ -111,7 +111,7 @@ impl<'a> Module<'a> {
         })
     }
 
-    fn definition(&self, function: usize) -> Option<(&SourceFile, u32)> {
+    pub fn definition(&self, function: usize) -> Option<(&SourceFile, u32)> {
         let source = self.snapshot.frames[function].source.as_ref()?;
         Some((self.sources.files.get(&source.file)?, source.line))
     }

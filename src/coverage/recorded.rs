@@ -86,10 +86,7 @@ impl<'a> Coverage<'a> {
         let doubt = |is_so: &dyn Fn(&RecordedTest) -> bool, fault: &str| {
             let mut tests = self.tests.iter().filter(|test| is_so(test));
             let first = &tests.next()?.name;
-            Some(match tests.count() {
-                0 => format!("{fault}: {first}"),
-                others => format!("{fault}: {first} and {others} more"),
-            })
+            Some(format!("{fault}: {first}{}", and_more(tests.count())))
         };
         let behind = doubt(
             &|test| test.is_behind,
@@ -134,4 +131,9 @@ impl<'a> Coverage<'a> {
             work(image, &module, &module.by_function(&module.visits(&visits)))
         })
     }
+}
+
+/// What follows the one example that a message names.
+pub(super) fn and_more(others: usize) -> String {
+    if others == 0 { String::new() } else { format!(" and {others} more") }
 }

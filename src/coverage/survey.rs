@@ -31,6 +31,32 @@ pub struct Survey {
     pub open: Vec<(Requirement, Gap)>,
     /// It ran with no record of its edges, or is optimised, so that its lines are only rough.
     pub is_unsure: bool,
+    pub inlinable: Option<Inlinable>,
+}
+
+/// An optimised function that no test entered. Tests may have run it inside its callers.
+pub struct Inlinable {
+    entry: Requirement,
+    /// Its own lines, without those that were inlined into it.
+    lines: Vec<Requirement>,
+}
+
+impl Inlinable {
+    fn of(routine: &Routine) -> Option<Self> {
+        let (_, entry) = routine.requirements(RequirementKind::Function).pop()?;
+        let (file, line) = routine.module.definition(routine.function as usize)?;
+        let span = &file.text.function_at(line)?.lines;
+        let lines = routine.requirements(RequirementKind::Line).into_iter().map(|(_, line)| line);
+        Some(Self { lines: lines.filter(|it| it.file == entry.file && span.contains(&it.line)).collect(), entry })
+    }
+
+    pub fn cover_if_inlined(self, covered: &mut FxHashSet<Requirement>) {
+        if self.lines.iter().any(|line| covered.contains(line)) {
+            // An inlined copy has no code for the heading.
+            covered.extend(self.lines.into_iter().filter(|it| it.line == self.entry.line));
+            covered.insert(self.entry);
+        }
+    }
 }
 
 pub fn survey(routine: &Routine, visits: &[&Visit], changed: &Changed, earlier: Option<&Earlier>) -> Survey {
@@ -49,6 +75,9 @@ pub fn survey(routine: &Routine, visits: &[&Visit], changed: &Changed, earlier: 
     }
     let has_edges = visits.iter().all(|visit| visit.trace.has_edges_of(routine.function));
     survey.is_unsure = (!has_edges || routine.body.locals.is_optimized) && !written.is_empty() && !is_test_code;
+    if survey.is_unsure && visits.is_empty() {
+        survey.inlinable = Inlinable::of(routine);
+    }
     let runs = module.runs(routine.function, visits);
     let has_run = |piece: usize| runs.keys().any(|run| run.pieces.contains(piece));
     let has_run_instruction = |it| has_run(routine.chart.pieces.partition_point(|piece| piece.instructions.end <= it));

@@ -163,3 +163,63 @@ fn a_binary_that_a_run_left_out_hides_no_gap() {
     project.ran();
     project.exits(0, &["gaps", "--deny"]);
 }
+
+#[test]
+fn a_store_that_knows_no_code_is_an_error() {
+    let project = Project::cargo("pub fn broken() { oops }");
+    project.exits(3, &["run"]);
+    assert!(project.refusal(&["gaps", "--all", "--deny"]).contains("no test has been recorded"));
+    let stripped = Project::native("gcc -s", BANK, "small");
+    stripped.ran();
+    assert!(stripped.refusal(&["gaps", "--all", "--deny"]).contains("no test was traced"));
+}
+
+#[test]
+fn a_function_that_ran_inlined_is_no_gap() {
+    let project = Project::cargo(
+        "pub fn add(a: u32, b: u32) -> u32 { a + b }
+#[inline(never)] pub fn triple(a: u32) -> u32 { a * 3 }
+#[test] fn adds() { assert_eq!(add(std::hint::black_box(1), 2), 3) }
+#[test] fn triples() { assert_eq!(triple(std::hint::black_box(1)), 3) }",
+    );
+    project.append("Cargo.toml", "[profile.test]\nopt-level = 1\n");
+    project.ran();
+    let said = project.exits(0, &["gaps", "--all", "--kind", "function,line", "--deny"]).stderr;
+    assert!(String::from_utf8_lossy(&said).contains("add (src/lib.rs:2) may be untested"));
+
+    let source = "volatile int seen;
+void inlined(int n) {
+  seen = n;
+}
+void unused(int n) {
+  inlined(n + 1);
+}
+int main(int argc, char **argv) { inlined(argc); }
+";
+    let project = Project::native("gcc -O2", source, "one");
+    project.ran();
+    assert_eq!(lines(&project, "function", &["--all"]), [5]);
+}
+
+#[test]
+fn coroutines_and_modules_have_names_and_no_gaps_of_the_compilers() {
+    let source = "#include <coroutine>
+import shop;
+struct Task { struct promise_type {
+  Task get_return_object() { return {}; } void return_void() {} void unhandled_exception() {}
+  std::suspend_never initial_suspend() { return {}; } std::suspend_never final_suspend() noexcept { return {}; }
+}; };
+Task work() {
+  price();
+  co_return;
+}
+int main() { work(); }
+";
+    let project = Project::native("g++ -std=c++20 -fmodules-ts", source, "one");
+    project.write("shop.cc", "export module shop;\nexport int price() {\n  return 4;\n}\n");
+    project.edit("callgrove.toml", "-include prelude.h", "shop.cc");
+    project.ran();
+    let (tree, gaps) = (project.text(&["tree"]), project.text(&["gaps", "--all", "--kind", "function"]));
+    assert!(tree.contains("price()") && !tree.contains("_Z"), "{tree}");
+    assert!(gaps.lines().all(|gap| gap.contains("unhandled_exception")), "{gaps}");
+}
