@@ -11,9 +11,9 @@ pub fn read(path: &Path, severities: Option<&Path>, suite: &Matrix) -> Result<Fa
     let reveals = matrix::read(path, matrix::Format::Pairs, None)?;
     let mut faults = Faults::new(suite, &reveals).map_err(|error| Error::input(path, error))?;
     if let Some(file) = severities {
-        let given = weights::read(file, "severity")?;
-        let found: Vec<_> =
-            (0..reveals.requirement_count() as u32).map(|fault| given.get(&faults.name(fault))).collect();
+        let names: Vec<_> = (0..reveals.requirement_count() as u32).map(|fault| faults.name(fault)).collect();
+        let given = weights::read(file, "severity", |name| names.iter().any(|it| it == name))?;
+        let found: Vec<_> = names.iter().map(|name| given.get(name)).collect();
         if !found.is_empty() && found.iter().all(Option::is_none) {
             return Err(Error::input(file, format!("none of these faults is in {}", path.display())));
         }

@@ -5,12 +5,14 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::columns::{self, COST, REQUIREMENT, TEST};
+use super::table::totals::{self, Keys};
 use super::table::{Row, Table};
 use crate::Result;
 use crate::matrix::Test;
 
-/// The name and number in each row, in the file's order. `what` is the number's name in messages.
-pub fn read(path: &Path, what: &str) -> Result<IndexMap<String, f64>> {
+/// The name and number in each row, in the file's order. `what` is the number's name in messages, and
+/// `is_known` says whether another file has a name, which then is no label of a total.
+pub fn read(path: &Path, what: &str, is_known: impl Fn(&str) -> bool) -> Result<IndexMap<String, f64>> {
     let table = Table::read(path)?;
     let named = |row: Row| {
         let name = columns::find(row, TEST).or_else(|| columns::find(row, REQUIREMENT));
@@ -20,7 +22,7 @@ pub fn read(path: &Path, what: &str) -> Result<IndexMap<String, f64>> {
     let is_value = |row: &Row| row.is_number(1) || row.cell(1).parse::<f64>().is_ok();
     let (name, number) = rows.next_if(|row| !is_value(row)).and_then(named).unwrap_or((0, 1));
     let mut weights = IndexMap::new();
-    for row in rows {
+    for row in totals::strip(rows, Keys { name, partner: None }, is_known)? {
         let (name, weight) = (row.cell(name), cell(row, number, what)?);
         if name.is_empty() {
             return Err(row.error(format!("this {what} has no name beside it")));

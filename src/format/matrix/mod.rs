@@ -12,7 +12,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use clap::ValueEnum;
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{text, weights};
@@ -51,7 +50,7 @@ impl Format {
 /// Reads a matrix. A file of `costs` fixes the list of tests, their original order and their costs.
 pub fn read(path: &Path, format: Format, costs: Option<&Path>) -> Result<Matrix> {
     let matrix = match format {
-        Format::Dense => return dense::read(path, costs.map(read_costs).transpose()?),
+        Format::Dense => return dense::read(path, costs.map(|it| weights::read(it, "cost", |_| false)).transpose()?),
         Format::Json => text::with(path, |text| json::read(path, text)),
         Format::Pairs => pairs::read(path),
         Format::Lists => text::with(path, |text| numbered::read_lists(Scanner::new(path, text))),
@@ -66,19 +65,15 @@ pub fn read(path: &Path, format: Format, costs: Option<&Path>) -> Result<Matrix>
 
 /// The matrix with the tests, order and costs of a costs file, which must list every test of the matrix.
 pub fn with_costs(matrix: &Matrix, path: &Path) -> Result<Matrix> {
-    let costs = read_costs(path)?;
+    let rows = matrix.index_by_name();
+    let costs = weights::read(path, "cost", |name| rows.contains_key(name))?;
     if let Some(test) = matrix.tests().iter().find(|test| !costs.contains_key(&test.name)) {
         return Err(Error::input(path, format!("test `{}` has no cost; add a row for it", test.name)));
     }
-    let rows = matrix.index_by_name();
     Ok(matrix.rearranged(costs.into_iter().map(|(name, cost)| {
         let row = rows.get(name.as_str()).copied();
         (Test { name, cost }, row)
     })))
-}
-
-fn read_costs(path: &Path) -> Result<IndexMap<String, f64>> {
-    weights::read(path, "cost")
 }
 
 /// Writes a matrix. Only JSON holds all of it.

@@ -65,6 +65,12 @@ fn pairs_as_people_save_them() {
         "NameCD  Requirements Time\ra x 1,5\ra   y 1,5\rb \"\" 2\r",
         "who|what|how long\na|x|1.5\na|y|1.5\nb||2\n",
         "a,x,1.5\na,y,1.5\nb,,2\n",
+        "test,requirement,cost\na,x,1.5\na,y,1.5\nb,,2\nCount,2\n",
+        "test,requirement,cost\na,x,1.5\na,y,1.5\nb,,2\n,Total,5\n",
+        "# Coverage\n\n| who | what | how long |\n|:--|---|--:|\n| a | x | 1.5 |\n| a | y | 1.5 |\n| b | | 2 |\n",
+        " test | requirement | cost\n------+------+-----\n a | x | 1.5\n a | y | 1.5\n b | | 2\n",
+        "```csv\ntest,requirement,cost\na,x,1.5\na,y,1.5\nb,,2\n```\n",
+        "Coverage, Jan\nname,function,time\na,x,1.5\na,y,1.5\nb,,2\n",
         "test,requirement,ms\na,x,1.5\na,y,1.5\nb,,2\nTotal,,5\n",
     ];
     variants.iter().for_each(|text| check(text, Format::Pairs, None, "a=1.5:x,y b=2:"));
@@ -78,6 +84,19 @@ fn costs_fix_the_tests_and_their_order() {
         check("test,requirement\na,x\nb,y\n", Format::Pairs, Some(costs), "b=2:y c=0: a=1.5:x");
     }
     check("1 0 1\n1 1 9\n5 5\n", Format::Dense, Some("7 3\n4 1,234.5\n"), "7=3:1,2 4=1234.5:2");
+}
+
+#[test]
+fn totals_are_passed_over_and_tests_of_their_names_are_not() {
+    let pairs = "test,requirement\na,x\nb,y\n";
+    for total in ["Grand Total;3,6", "Summe;3,6", "Total:;3,5", ";3,6"] {
+        check(pairs, Format::Pairs, Some(&format!("a;1,3\nb;2,3\n{total}\n")), "a=1.3:x b=2.3:y");
+    }
+    check(format!("{pairs}Total,z\n"), Format::Pairs, Some("a,1\nb,2\nTotal,3\n"), "a=1:x b=2:y Total=3:z");
+    check(pairs, Format::Pairs, Some("a,1\nb,2\nsum,4\n"), "a=1:x b=2:y sum=4:");
+    check("test,requirement,cost\na,x,1\nb,y,2\nTotal,z,3\n", Format::Pairs, None, "a=1:x b=2:y Total=3:z");
+    let twice = parse(pairs, Format::Pairs, Some("a,1\nb,2\nTotal,3\nTotal,3\n")).unwrap();
+    check(written(&twice, Format::Pairs), Format::Pairs, None, "a=1:x b=2:y Total=3:");
 }
 
 #[test]
@@ -109,6 +128,13 @@ fn bad_files_are_refused_by_line() {
         (Format::Pairs, pairs, Some("b,1\n"), "costs: test `a` has no cost"),
         (Format::Pairs, pairs, Some("a,NaN\n"), "costs:1: `NaN` is not"),
         (Format::Pairs, pairs, Some("a,1\na,2\n"), "costs:2: `a` has cost 2 here and 1 above"),
+        (Format::Pairs, pairs, Some("a,1\nb,2\nTotal,9\n"), "costs:3: `Total` may sum up"),
+        (Format::Pairs, pairs, Some("a,1\nb,2\ntotal,3\n"), "costs:3: `total` may sum up"),
+        (Format::Pairs, pairs, Some("a,1\nb,2\nc,3\nd,4\ne,5\nYhteensä,15\n"), "costs:6: `Yhteensä` may sum up"),
+        (Format::Pairs, "test,requirement\na,1\nb,2\nTotal,2\n", None, "suite:4: `Total` may sum up"),
+        (Format::Pairs, "test,requirement\na,x\na Count,1\nb,y\nb Count,1\n", None, "suite:5: `b Count` may sum up"),
+        (Format::Pairs, "Coverage, 2024\nname,unit\na,x\n", None, "suite:2: this may be a header"),
+        (Format::Pairs, "Coverage, Jan\nwer,was\na,r1\nb,r2\n", None, "suite:2: this may be a header"),
         (Format::Lists, "1 2\n3 x\n", None, "suite:2: expected a requirement's id"),
         (Format::Dense, "1 0 1\n1 2 3\n2 2 4\n", None, "suite:2: column 2 holds `2`"),
         (Format::Dense, "1 0 1\n1 0\n2 0 2\n", None, "suite:2: this row has 2 cells"),

@@ -2,10 +2,12 @@
 
 mod number;
 mod separator;
+pub mod totals;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::text;
@@ -28,7 +30,7 @@ pub struct Table {
     /// Cell `i` is `text[bounds[i]..bounds[i + 1]]`.
     bounds: Vec<usize>,
     /// Each row's line in the file, and its cells.
-    rows: Vec<(u64, std::ops::Range<usize>)>,
+    rows: Vec<(u64, Range<usize>)>,
     /// For each column, the decimal marks that its numbers show.
     marks: Vec<OnceCell<Marks>>,
 }
@@ -52,6 +54,9 @@ impl Table {
         let separator = Separator::of(text);
         let (mut cells, mut bounds, mut rows) = (String::with_capacity(text.len()), vec![0], Vec::new());
         separator.split(text, |line, row| {
+            if is_rule(row) {
+                return;
+            }
             let first = bounds.len() - 1;
             let width = row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
             for cell in row.iter().take(width).map(|cell| cell.trim()) {
@@ -60,30 +65,22 @@ impl Table {
             }
             rows.extend((width > 0).then_some((line, first..first + width)));
         });
-        let marks = vec![OnceCell::new(); rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0)];
-        let mut table = Self { path: path.to_owned(), separator, text: cells, bounds, rows, marks };
-        if table.ends_in_total() {
-            table.rows.pop();
+        // A table may start in a sheet's second column, or with Markdown's bar. A title need not.
+        let indent = |cells: &Range<usize>| cells.clone().take_while(|&it| bounds[it] == bounds[it + 1]).count();
+        let wide = rows.iter_mut().map(|(_, cells)| cells).filter(|cells| cells.len() > 1);
+        let indented: Option<Vec<_>> = wide.map(|cells| (indent(cells) > 0).then_some(cells)).collect();
+        if let Some(indented) = indented {
+            let margin = indented.iter().map(|cells| indent(cells)).min().unwrap_or(0);
+            indented.into_iter().for_each(|cells| cells.start += margin);
         }
+        let marks = vec![OnceCell::new(); rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0)];
+        let table = Self { path: path.to_owned(), separator, text: cells, bounds, rows, marks };
         // A quote that is never closed swallows the rest of the file.
         let spans_lines = table.rows().next_back().filter(|row| row.cells().any(|cell| cell.contains('\n')));
         match spans_lines {
             Some(row) if text.matches('"').count() % 2 == 1 => Err(row.error("a quote is opened and never closed")),
             _ => Ok(table),
         }
-    }
-
-    /// Whether the last row is called a total, and does hold the sum of some column.
-    fn ends_in_total(&self) -> bool {
-        let mut rows = self.rows();
-        // A test may well be called `total` or `sum`, so only a spreadsheet's spelling counts.
-        let is_named = |row: &Row| matches!(row.cell(0), "Total" | "TOTAL" | "Sum" | "SUM");
-        let Some(last) = rows.next_back().filter(is_named) else { return false };
-        (1..last.width()).any(|column| {
-            let numbers: Vec<_> = rows.clone().filter_map(|row| row.number(column).ok()).collect();
-            let is_sum = |total: f64| (total - numbers.iter().sum::<f64>()).abs() <= 1e-9 * total.abs();
-            numbers.len() > 1 && last.number(column).is_ok_and(is_sum)
-        })
     }
 
     /// Every row, titles and header included.
@@ -97,7 +94,7 @@ impl Table {
 
     /// The rows from the header on. The header is the first row near the top that `is_header` accepts. If there
     /// is none, the rows start at the first that is as wide as most, since titles are not.
-    pub fn below_titles(&self, is_header: impl Fn(Row) -> bool) -> impl Iterator<Item = Row<'_>> + Clone {
+    pub fn below_titles(&self, is_header: impl Fn(Row) -> bool) -> impl DoubleEndedIterator<Item = Row<'_>> + Clone {
         let top = || self.rows().take(TOP_ROWS);
         let mut widths: Vec<_> =
             self.rows().rev().take(5 * TOP_ROWS).map(Row::width).filter(|&width| width > 1).collect();
@@ -159,6 +156,13 @@ impl<'a> Row<'a> {
     pub fn error(self, message: impl Display) -> Error {
         Error::input_at(&self.table.path, self.line, message)
     }
+}
+
+/// Whether a row only draws a line, as Markdown and database shells do under a header, or is a code block's fence.
+fn is_rule(row: &csv::StringRecord) -> bool {
+    let text = row.as_slice();
+    let is_drawn = text.bytes().all(|byte| b"-=:+| ".contains(&byte));
+    is_drawn && ["--", "==", ":-"].iter().any(|it| text.contains(it)) || row.len() == 1 && text.starts_with("```")
 }
 
 /// Text for a cell, with a `'` before anything that a spreadsheet would run. [`Table`] takes it off again.
