@@ -97,6 +97,17 @@ fn untried_settings_are_predicted_only_where_their_factors_apply() {
 }
 
 #[test]
+fn a_kind_of_requirement_is_given_and_not_chosen() {
+    let rows = "s,path,greedy,0.3\ns,path,greedy,0.30000000000000004\ns,path,original,0.1\n\
+        s,function,greedy,0.9\ns,function,original,0.7\n";
+    let table = format!("suite,requirement,algorithm,ce\n{}", rows.repeat(10));
+    let found = analysis(&table, &["--relative"]);
+    assert_holds(&found["values"]["algorithm"], &json!([{"mean": 0}, {"mean": -0.2}]), "");
+    assert_holds(&found["prediction"]["recommended"], &json!({"predicted": 0}), "");
+    assert_eq!(analysis(&table, &[])["prediction"]["recommended"]["setting"], json!({"algorithm": "greedy"}));
+}
+
+#[test]
 fn thin_tables_get_explanations() {
     for (table, reason) in [
         ("x,ce\na,1\n", "it is a in every row"),
@@ -134,6 +145,7 @@ fn a_row_of_totals_and_a_second_spelling_are_pointed_out() {
     assert_eq!(found["rows"], 91);
     let notes = found["notes"].to_string();
     assert!(notes.contains("Line 93 is a row of totals") && notes.contains("`greedy` and `Greedy`"), "{notes}");
+    assert_eq!(analysis("x,ce\na,1\nb,2\na,4\n,7\n", &[])["rows"], 3);
     assert_eq!(analysis(&format!("{RESULTS}total,20,swap,0.8,1\n"), &[])["rows"], 91);
 }
 

@@ -80,7 +80,7 @@ impl Page<'_> {
     }
 
     fn is_setting(&self, factor: &str) -> bool {
-        self.analysis.suite.as_deref() != Some(factor)
+        !self.analysis.given.iter().any(|given| given == factor)
     }
 
     fn answers(&self) -> Vec<Answer> {

@@ -27,7 +27,7 @@ pub(crate) struct Merge {
 
 pub fn values(data: &Dataset) -> Result<Dendrogram, String> {
     let (mut leaves, mut profiles) = (Vec::new(), Vec::new());
-    let settings = data.factors.iter().filter(|factor| factor.varies() && !data.is_suite(factor));
+    let settings = data.factors.iter().filter(|factor| factor.varies() && !data.is_given(factor));
     for factor in settings.filter_map(|factor| factor.listable().ok()) {
         for (level, group) in factor.levels.iter().zip(factor.groups(&data.response)) {
             leaves.push(format!("{} = {level}", factor.name));

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
+use rustc_hash::FxHashMap;
+
+use super::sample::difference;
 use super::{Factor, Question, VALUE_LIMIT};
-use crate::format::table::{Row, Table};
+use crate::format::table::{Row, Table, totals};
 use crate::study::results::{LOWER_IS_BETTER, MEASURES};
 use crate::{Error, Result};
 
@@ -14,7 +17,8 @@ const LEVEL_LIMIT: usize = 500;
 const MAGNITUDE_LIMIT: f64 = 1e100;
 /// How R, pandas and spreadsheets write a missing value.
 const MISSING: [&str; 6] = ["", "NA", "NaN", "N/A", "#N/A", "null"];
-const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+/// The column in which `study` gives the kind of requirement.
+const REQUIREMENT: &str = "requirement";
 
 /// The rows and columns that a [`Question`] is about.
 #[derive(Debug)]
@@ -24,6 +28,8 @@ pub struct Dataset {
     pub(crate) minimize: bool,
     pub(crate) is_relative: bool,
     pub(crate) factors: Vec<Factor>,
+    /// The columns that set the problem, and are no part of a technique: the suite and the kind of requirement.
+    pub(crate) given: Vec<String>,
     pub(crate) suite: Option<Factor>,
     /// The name of the run time's column, and each row's time.
     pub(crate) time: Option<(String, Vec<Option<f64>>)>,
@@ -36,7 +42,7 @@ impl Dataset {
     /// Reads tables that have the same columns, such as a study's shards.
     pub fn read(paths: &[PathBuf], question: &Question) -> Result<Self> {
         let tables = paths.iter().map(|path| Table::read(path)).collect::<Result<Vec<_>>>()?;
-        let (mut header, mut rows) = (None::<Row>, Vec::new());
+        let (mut header, mut rows, mut notes) = (None::<Row>, Vec::new(), Vec::new());
         for (table, path) in tables.iter().zip(paths) {
             let mut below = table.below_titles(|row| row.width() > 1 && find(row, &question.response).is_some());
             let first = below.next().ok_or_else(|| Error::input(path, "the file is empty"))?;
@@ -44,19 +50,20 @@ impl Dataset {
                 return Err(first.error(format_args!("the columns differ from those of {}", paths[0].display())));
             }
             // Joined shards repeat the header.
-            rows.extend(below.filter(|row| !row.cells().eq(first.cells())));
+            let mut below: Vec<_> = below.filter(|row| !row.cells().eq(first.cells())).collect();
+            notes.extend(std::iter::from_fn(|| take_summary(&mut below, find(first, &question.response)?)));
+            rows.append(&mut below);
         }
         let header = header.ok_or_else(|| Error::Usage("there is no table to analyse".into()))?;
         if let Some(row) = rows.iter().find(|row| row.width() > header.width()) {
             return Err(row.error(format_args!("{} cells, but the header has {}", row.width(), header.width())));
         }
-        Self::of_rows(header, rows, question)
+        Self::of_rows(header, rows, notes, question)
     }
 
-    fn of_rows(header: Row, mut rows: Vec<Row>, question: &Question) -> Result<Self> {
+    fn of_rows(header: Row, mut rows: Vec<Row>, mut notes: Vec<String>, question: &Question) -> Result<Self> {
         let response_column = column(header, &question.response)?;
         let response_name = header.cell(response_column);
-        let mut notes = Vec::from_iter(take_summary(&mut rows));
         filter(header, &mut rows, &question.filters)?;
         let before = rows.len();
         rows.retain(|row| present(*row, response_column).is_some());
@@ -71,8 +78,10 @@ impl Dataset {
         let (suite, time) = (optional(&question.suite, "suite")?, optional(&question.time, "seconds")?);
         let time = time.filter(|&time| time != response_column);
         let mut factors = factors(header, &rows, question, [Some(response_column), time])?;
-        // The settings are of more interest than the suite, so they come first.
-        factors.sort_by_key(|factor| suite.is_some_and(|suite| factor.name == header.cell(suite)));
+        let given_columns = Vec::from_iter([suite, find(header, REQUIREMENT)].into_iter().flatten());
+        let given: Vec<String> = given_columns.iter().map(|&column| header.cell(column).into()).collect();
+        // The settings are of more interest, so they come first.
+        factors.sort_by_key(|factor| given.contains(&factor.name));
         notes.extend(factors.iter().filter_map(Factor::misspelling));
         let mut data = Self {
             response_name: response_name.into(),
@@ -81,45 +90,56 @@ impl Dataset {
             is_relative: question.relative,
             requests: question.predict.iter().map(|setting| request(setting, &factors)).collect::<Result<_>>()?,
             factors,
+            given,
             suite: suite.map(|suite| factor(header, &rows, suite)).transpose()?,
             time: time.map(|time| Ok::<_, Error>((header.cell(time).into(), numbers(&rows, time)?))).transpose()?,
             notes,
         };
         if question.relative {
-            data.measure_from_best()?;
+            let problem =
+                |&row: &Row<'_>| Vec::from_iter(given_columns.iter().map(|&it| present(row, it).map(str::to_owned)));
+            data.measure_from_best(&Vec::from_iter(rows.iter().map(problem)))?;
         }
         Ok(data)
     }
 
-    fn measure_from_best(&mut self) -> Result<()> {
-        let Some(suite) = self.suite.as_ref().filter(|suite| suite.codes.iter().all(Option::is_some)) else {
+    /// `problems` has each row's given values.
+    fn measure_from_best(&mut self, problems: &[Vec<Option<String>>]) -> Result<()> {
+        if self.suite.as_ref().is_none_or(|suite| suite.codes.contains(&None)) {
             return Err(Error::Usage("--relative needs every row's suite; name its column with --suite".into()));
-        };
-        let groups = suite.groups(&self.response);
-        for (value, code) in self.response.iter_mut().zip(suite.codes.iter().flatten()) {
-            *value -= groups[*code as usize].quantile(if self.minimize { 0.0 } else { 1.0 });
+        }
+        let (mut best, better) = (FxHashMap::default(), if self.minimize { f64::min } else { f64::max });
+        for (problem, &value) in problems.iter().zip(&self.response) {
+            best.entry(problem).and_modify(|best| *best = better(*best, value)).or_insert(value);
+        }
+        for (problem, value) in problems.iter().zip(&mut self.response) {
+            *value = difference(*value, best[problem]);
         }
         self.response_name += " − best";
         Ok(())
     }
 
-    /// Whether a factor is the suite, which is given rather than chosen.
+    pub(crate) fn is_given(&self, factor: &Factor) -> bool {
+        self.given.contains(&factor.name)
+    }
+
     pub(crate) fn is_suite(&self, factor: &Factor) -> bool {
         self.suite.as_ref().is_some_and(|suite| suite.name == factor.name)
     }
 }
 
 /// Removes a spreadsheet's last row of totals, and says so.
-fn take_summary(rows: &mut Vec<Row>) -> Option<String> {
-    let (last, others) = rows.split_last()?;
+fn take_summary(rows: &mut Vec<Row>, response: usize) -> Option<String> {
+    let (&last, others) = rows.split_last()?;
     let (column, word) = last.cells().enumerate().find(|(_, cell)| !cell.is_empty())?;
-    let is_summary = SUMMARIES.contains(&&*word.trim_end_matches(':').to_lowercase());
-    // `total` is also an algorithm, so the row must also leave blank a column that every other row fills.
+    let is_label = totals::is_label(word) && others.iter().all(|row| row.cell(column) != word);
     let is_blank_here_only =
         |column| last.cell(column).is_empty() && others.iter().all(|row| !row.cell(column).is_empty());
-    let is_lone = others.iter().all(|row| row.cell(column) != word) && (0..last.width()).any(is_blank_here_only);
-    let note = format!("Line {} is a row of totals, and is left out.", last.line());
-    (is_summary && is_lone).then(|| rows.pop()).map(|_| note)
+    let has_blank = (0..last.width()).any(is_blank_here_only);
+    let is_sum = || totals::is_sum(last, others.iter().copied(), response);
+    // `total` is also an algorithm, so no one sign is enough.
+    let is_summary = if is_label { has_blank || is_sum() } else { has_blank && last.is_number(column) && is_sum() };
+    is_summary.then(|| rows.pop()).map(|_| format!("Line {} is a row of totals, and is left out.", last.line()))
 }
 
 fn find(header: Row, name: &str) -> Option<usize> {

@@ -121,6 +121,8 @@ fn table(data: &Dataset, terms: &[Term]) -> Result<Factorial, String> {
         let own = equations.starts[index]..equations.starts[index + 1];
         let gains = fit.columns.iter().zip(&fit.response).filter(|(column, _)| own.contains(column));
         let (sum_of_squares, freedom) = gains.fold((0.0, 0), |(sum, count), (_, gain)| (sum + gain * gain, count + 1));
+        // Less is only rounding.
+        let sum_of_squares = if sum_of_squares > total * f64::EPSILON { sum_of_squares } else { 0.0 };
         (freedom > 0).then(|| Effect {
             term: Vec::from_iter(term.factors.iter().map(|&factor| &*data.factors[factor].name)).join(" × "),
             sum_of_squares,

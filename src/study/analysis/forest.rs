@@ -5,6 +5,7 @@ use serde::Serialize;
 use smartcore::ensemble::random_forest_regressor::{RandomForestRegressor, RandomForestRegressorParameters};
 use smartcore::linalg::basic::matrix::DenseMatrix;
 
+use super::sample::difference;
 use super::samples::{Samples, matrix};
 
 /// The forest is grown as this many small ones, in parallel.
@@ -88,5 +89,5 @@ fn predict(samples: &Samples, groves: &[Grove], inputs: Vec<Vec<f64>>) -> Vec<f6
     for vote in votes {
         sums.iter_mut().zip(vote).for_each(|(sum, value)| *sum += value);
     }
-    sums.into_iter().map(|sum| samples.centre + samples.scale * sum / groves.len() as f64).collect()
+    sums.into_iter().map(|sum| difference(samples.scale * sum / groves.len() as f64, -samples.centre)).collect()
 }

@@ -67,9 +67,9 @@ pub struct Analysis {
     pub(crate) response: String,
     pub(crate) minimize: bool,
     pub(crate) rows: usize,
-    /// The column that names the suite.
+    /// The columns that are no setting.
     #[serde(skip)]
-    pub(crate) suite: Option<String>,
+    pub(crate) given: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) anova: ByFactor<one_way::Anova>,
     pub(crate) kruskal_wallis: ByFactor<Significance>,
@@ -97,7 +97,7 @@ impl Analysis {
             response: data.response_name.clone(),
             minimize: data.minimize,
             rows: data.response.len(),
-            suite: data.suite.as_ref().map(|suite| suite.name.clone()),
+            given: data.given.clone(),
             notes: data.notes.clone(),
             anova: by_factor(data, one_way::anova),
             kruskal_wallis: by_factor(data, one_way::kruskal_wallis),

@@ -6,7 +6,7 @@
 use serde::Serialize;
 use statrs::distribution::{ChiSquared, ContinuousCDF, FisherSnedecor};
 
-use super::sample::{Ranks, correlation_p, mean, sum_of_squares};
+use super::sample::{Ranks, correlation_p, difference, mean, sum_of_squares};
 use super::{Factor, Sample};
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -68,7 +68,8 @@ fn replicated(factor: &Factor, response: &[f64]) -> Result<(Vec<Sample>, Vec<f64
 pub fn anova(factor: &Factor, response: &[f64]) -> Result<Anova, String> {
     let (groups, pooled) = replicated(factor, response)?;
     let centre = mean(&pooled);
-    let between: f64 = groups.iter().map(|group| group.values().len() as f64 * (group.mean() - centre).powi(2)).sum();
+    let between: f64 =
+        groups.iter().map(|group| group.values().len() as f64 * difference(group.mean(), centre).powi(2)).sum();
     let within: f64 = groups.iter().map(|group| sum_of_squares(group.values())).sum();
     if within <= between * f64::EPSILON.powi(2) {
         return Err("it fixes the response exactly, so there is no noise to test against".into());
@@ -111,7 +112,7 @@ pub fn value_effects(factor: &Factor, response: &[f64]) -> Result<Vec<ValueEffec
     let effects = factor.levels.into_iter().zip(groups).map(|(value, group)| {
         let (rows, mean) = (group.values().len(), group.mean());
         let spread = rows as f64 * count / (count - rows as f64);
-        let correlation = ((mean - centre) * spread.sqrt() / total.sqrt()).clamp(-1.0, 1.0);
+        let correlation = (difference(mean, centre) * spread.sqrt() / total.sqrt()).clamp(-1.0, 1.0);
         ValueEffect {
             value,
             rows,

@@ -12,7 +12,7 @@ pub struct Question {
     /// Lower is better [default for seconds, cost, kept, evaluations and faults_lost]
     #[arg(long)]
     pub minimize: bool,
-    /// Measure each result from the best one of its suite, so that suites can be pooled
+    /// Measure each result from the best one of its suite and kind of requirement, so that suites can be pooled
     #[arg(long)]
     pub relative: bool,
     /// Use only the rows with this value. Repeat it to allow several values, or to test several columns

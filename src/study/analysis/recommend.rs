@@ -15,6 +15,8 @@ use super::{Dataset, Finding};
 
 /// The most predictions that are made, of tried settings and of untried ones each.
 const PREDICTION_LIMIT: usize = 15_000;
+/// The most problems that a prediction is averaged over. Of more, an even spread is taken.
+const PROBLEM_LIMIT: usize = 100;
 const SHOWN: usize = 5;
 
 #[derive(Debug, Serialize)]
@@ -30,7 +32,7 @@ pub(crate) struct Prediction {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Candidate {
     pub setting: IndexMap<String, String>,
-    /// The mean over the suites, where the suite is a factor.
+    /// The mean over the suites and kinds of requirement, where they are factors.
     pub predicted: f64,
     /// The mean of its rows, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,18 +41,21 @@ pub(crate) struct Candidate {
 }
 
 pub fn predict(data: &Dataset, model: &Model, seed: u64) -> Result<Prediction, String> {
-    let suite = data.factors.iter().position(|factor| data.is_suite(factor));
-    if data.factors.iter().all(|factor| data.is_suite(factor) || !factor.varies()) {
-        return Err("only the suite varies, so there is no setting to choose".into());
+    if data.factors.iter().all(|factor| data.is_given(factor) || !factor.varies()) {
+        return Err("only the suite or its requirements vary, so there is no setting to choose".into());
     }
-    // The suite is given, not chosen, so a candidate leaves it open.
-    let mut tried = IndexMap::<Setting, Vec<f64>>::new();
+    // A candidate leaves open what is given, and a problem all the rest.
+    let (mut tried, mut problems) = (IndexMap::<Setting, Vec<f64>>::new(), BTreeSet::new());
     for (setting, results) in &model.samples.tried {
-        let open = setting.iter().enumerate().map(|(index, code)| code.filter(|_| Some(index) != suite));
-        tried.entry(open.collect()).or_default().extend(results);
+        let part = |is_given| -> Setting {
+            setting.iter().zip(&data.factors).map(|(code, it)| code.filter(|_| data.is_given(it) == is_given)).collect()
+        };
+        tried.entry(part(false)).or_default().extend(results);
+        problems.insert(part(true));
     }
-    let judge = Judge { data, model, suite };
-    let limit = PREDICTION_LIMIT / judge.suites().len();
+    let problems = problems.iter().step_by(problems.len().div_ceil(PROBLEM_LIMIT)).collect();
+    let judge = Judge { data, model, problems };
+    let limit = PREDICTION_LIMIT / judge.problems.len();
     let mut promising: Vec<_> = tried.iter().map(|(setting, results)| (setting, mean(results))).collect();
     promising.sort_by(|a, b| judge.best_first(a.1, b.1));
     let best_tried =
@@ -101,38 +106,34 @@ fn untried(tried: &IndexMap<Setting, Vec<f64>>, limit: usize, seed: u64) -> Vec<
 struct Judge<'a> {
     data: &'a Dataset,
     model: &'a Model<'a>,
-    suite: Option<usize>,
+    problems: Vec<&'a Setting>,
 }
 
 impl Judge<'_> {
-    /// The suites that a prediction is averaged over: all of them, or an even spread of very many.
-    fn suites(&self) -> Vec<Option<u32>> {
-        let count = self.suite.map_or(0, |suite| self.data.factors[suite].levels.len());
-        if count == 0 { vec![None] } else { (0..count as u32).step_by(count.div_ceil(100)).map(Some).collect() }
-    }
-
     fn best_first(&self, a: f64, b: f64) -> std::cmp::Ordering {
         if self.data.minimize { a.total_cmp(&b) } else { b.total_cmp(&a) }
     }
 
-    /// The mean prediction for each input, with each suite put into it in turn.
-    fn over_suites(&self, inputs: Vec<Vec<f64>>) -> Vec<f64> {
-        let (suites, features) = (self.suites(), &self.model.samples.features);
-        let with_suite = |input: &[f64], code| {
+    /// The mean prediction for each input, with each problem's values put in turn into the factors that are open.
+    fn over_problems(&self, inputs: Vec<Vec<f64>>, is_open: impl Fn(usize) -> bool) -> Vec<f64> {
+        let with_problem = |input: &[f64], problem: &Setting| {
             let value = |(feature, &value): (&Feature, &f64)| {
-                if Some(feature.factor()) == self.suite { feature.at(self.data, code) } else { value }
+                let factor = feature.factor();
+                let is_filled = is_open(factor) && self.data.is_given(&self.data.factors[factor]);
+                if is_filled { feature.at(self.data, problem[factor]) } else { value }
             };
-            features.iter().zip(input).map(value).collect()
+            self.model.samples.features.iter().zip(input).map(value).collect()
         };
-        let inputs = inputs.iter().flat_map(|input| suites.iter().map(|&code| with_suite(input, code))).collect();
-        self.model.predict(inputs).chunks(suites.len()).map(mean).collect()
+        let inputs = inputs.iter().flat_map(|input| self.problems.iter().map(|it| with_problem(input, it))).collect();
+        self.model.predict(inputs).chunks(self.problems.len()).map(mean).collect()
     }
 
     fn best(&self, settings: Vec<Setting>, tried: &IndexMap<Setting, Vec<f64>>) -> Vec<Candidate> {
         if settings.is_empty() {
             return Vec::new();
         }
-        let predictions = self.over_suites(settings.iter().map(|setting| self.model.samples.encode(setting)).collect());
+        let predictions =
+            self.over_problems(settings.iter().map(|it| self.model.samples.encode(it)).collect(), |_| true);
         let mut ranked: Vec<_> = settings.iter().zip(predictions).collect();
         ranked.sort_by(|a, b| self.best_first(a.1, b.1));
         let candidates = ranked.into_iter().take(SHOWN).map(|(setting, predicted)| {
@@ -162,9 +163,7 @@ impl Judge<'_> {
                     .at(self.data, factor.levels.iter().position(|level| Some(level) == value).map(|code| code as u32)),
             }
         });
-        let inputs = vec![input.collect()];
-        let names_suite = self.suite.is_some_and(|suite| request[suite].is_some());
-        let predicted = if names_suite { self.model.predict(inputs) } else { self.over_suites(inputs) }[0];
+        let predicted = self.over_problems(vec![input.collect()], |factor| request[factor].is_none())[0];
         let setting = (0..factors.len()).filter_map(|index| Some((factors[index].name.clone(), value(index)?.clone())));
         Candidate { setting: setting.collect(), predicted, observed: None, rows: 0 }
     }

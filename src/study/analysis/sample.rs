@@ -30,7 +30,7 @@ impl Sample {
 
 /// Summed about the first value, so that equal values have exactly that mean.
 pub fn mean(values: &[f64]) -> f64 {
-    values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / values.len() as f64
+    difference(values.iter().map(|value| value - values[0]).sum::<f64>() / values.len() as f64, -values[0])
 }
 
 /// The sum of squared deviations from the mean.
@@ -66,4 +66,9 @@ pub fn correlation_p(correlation: f64, pairs: usize) -> f64 {
     let freedom = (pairs - 2) as f64;
     let t = correlation.abs() * (freedom / (1.0 - correlation * correlation)).sqrt();
     if t.is_finite() { 2.0 * StudentsT::new(0.0, 1.0, freedom).expect("freedom is positive").sf(t) } else { 0.0 }
+}
+
+/// `a − b`, which is zero if only rounding sets them apart.
+pub fn difference(a: f64, b: f64) -> f64 {
+    if (a - b).abs() <= 1e-12 * b.abs() { 0.0 } else { a - b }
 }
