@@ -1,9 +1,11 @@
 //! `callgrove completions` and `callgrove man`.
 
 use std::path::PathBuf;
+use std::{fs, io};
 
 use callgrove::Error;
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 
 use super::{Cli, Verdict, output};
 
@@ -35,11 +37,38 @@ pub fn completions(args: CompletionsArgs) -> anyhow::Result<Verdict> {
 }
 
 pub fn man(args: ManArgs) -> anyhow::Result<Verdict> {
-    match &args.output {
-        Some(folder) => std::fs::create_dir_all(folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-            .map_err(Error::io(folder))?,
-        None => output::write_to(None, |out| clap_mangen::Man::new(Cli::command()).render(out))?,
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    let Some(folder) = &args.output else {
+        return output::write_to(None, |out| out.write_all(page(&program)?.as_bytes())).map(|()| Verdict::Success);
+    };
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    for command in program.get_subcommands().filter(|it| !it.is_hide_set()).chain([&program]) {
+        let file = folder.join(Man::new(command.clone()).get_filename());
+        page(command).and_then(|page| fs::write(&file, page)).map_err(Error::io(&file))?;
     }
     Ok(Verdict::Success)
+}
+
+fn page(command: &Command) -> io::Result<String> {
+    let mut roff = Vec::new();
+    Man::new(command.clone().override_usage(synopsis(command))).render(&mut roff)?;
+    // It puts any closing text under one heading, and lets its lines run together. Ours have headings of their own.
+    let roff = String::from_utf8_lossy(&roff);
+    let Some((body, closing)) = roff.split_once(".SH EXTRA\n") else { return Ok(roff.into_owned()) };
+    let line = |line: &str| match line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+        Some(heading) => format!(".SH {}\n.nf\n", heading.to_uppercase()),
+        None => format!("{line}\n"),
+    };
+    Ok(body.to_owned() + &String::from_iter(closing.lines().map(line)))
+}
+
+/// The generator's own shows flags without their values.
+fn synopsis(command: &Command) -> String {
+    let arguments = command.get_arguments().filter(|it| !it.is_hide_set());
+    let (operands, flags): (Vec<_>, Vec<_>) = arguments.partition(|it| it.is_positional());
+    let flags = flags.iter().map(|it| if it.is_required_set() { it.to_string() } else { format!("[{it}]") });
+    let name = command.get_bin_name().unwrap_or(command.get_name()).to_owned();
+    let words = [name].into_iter().chain(flags).chain(operands.iter().map(ToString::to_string));
+    Vec::from_iter(words.chain(command.has_subcommands().then(|| "<COMMAND>".to_owned()))).join(" ")
 }

@@ -17,7 +17,8 @@ fn every_command_has_examples_a_completion_and_a_page() {
         assert!(sandbox.text(&[command, "--help"]).contains(&format!("callgrove {command}")), "{command}");
         assert!(sandbox.text(&[command, "--help"]).contains("Example"), "{command}");
         assert!(script.contains(&format!("callgrove,{command})")), "{command}");
-        assert!(sandbox.read(&format!("pages/callgrove-{command}.1")).contains(".SH SYNOPSIS"), "{command}");
+        let page = sandbox.read(&format!("pages/callgrove-{command}.1"));
+        assert!(page.contains(r"[\-\-seed <N>]") && page.contains(".SH EXAMPLES"), "{page}");
     }
 }
 
