@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// How the linker filled an input section.
@@ -20,31 +19,13 @@ pub enum Content {
 #[derive(Debug, Default)]
 pub struct LinkMap(pub Vec<(Range<u64>, Content)>);
 
-/// The file that the linker wrote. Cargo links `NAME-HASH`, and gives a program its plain name with a hard link.
-pub fn as_linked(binary: &Path) -> PathBuf {
-    let twin = || {
-        let (folder, file) = (binary.parent()?, fs::metadata(binary).ok()?);
-        let stem = format!("{}-", binary.file_name()?.to_str()?.replace('-', "_"));
-        let is_twin = |entry: &fs::DirEntry| {
-            entry.file_name().to_string_lossy().starts_with(&stem)
-                && entry.metadata().is_ok_and(|it| {
-                    (it.size(), it.mtime(), it.mtime_nsec()) == (file.size(), file.mtime(), file.mtime_nsec())
-                })
-        };
-        let folders = [folder.join("deps"), folder.to_owned()].into_iter().filter(|_| !folder.ends_with("deps"));
-        folders
-            .filter(|it| it.ends_with("deps") || it.ends_with("examples"))
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten()
-            .find(is_twin)
-    };
-    twin().map_or_else(|| binary.to_owned(), |entry| entry.path())
+pub fn map_path(binary: &Path) -> PathBuf {
+    binary.with_added_extension("map")
 }
 
 /// The map that was written when this binary was linked: it is named after the binary, and has the same time.
 pub fn map_beside(binary: &Path) -> Option<PathBuf> {
-    let map = as_linked(binary).with_added_extension("map");
+    let map = map_path(binary);
     (fs::metadata(&map).ok()?.modified().ok()? == fs::metadata(binary).ok()?.modified().ok()?).then_some(map)
 }
 

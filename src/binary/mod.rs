@@ -21,7 +21,7 @@ pub use debug_info::LineRow;
 pub use declarations::{only_handles_location, reads_position};
 pub use elf::{Elf, Pointee, Section, SectionKind, Symbol};
 pub use extents::{Extents, Object, Use};
-pub use link_map::{Content, LinkMap, as_linked, map_beside};
+pub use link_map::{Content, LinkMap, map_beside, map_path};
 pub use loading::Linkage;
 pub use program::{Function, LoadedProgram, Program, ProjectFunction};
 pub use scope::{Patterns, Scope};

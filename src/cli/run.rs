@@ -24,13 +24,17 @@ const RUN_EXAMPLES: &str = "Examples:
   callgrove run
   callgrove run --fail-fast --budget 30s
   callgrove run --shard 2/4
-  callgrove run --audit";
+  callgrove run --audit
+  callgrove run --workspace -- --skip slow";
 
 #[derive(clap::Args)]
 struct Reporting {
     /// Start no more tests once one has failed
     #[arg(long)]
     fail_fast: bool,
+    /// Run every selected test whatever fails, which is the default
+    #[arg(long, overrides_with = "fail_fast")]
+    no_fail_fast: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -76,7 +80,7 @@ pub fn run(args: RunArgs, globals: &Globals) -> anyhow::Result<Verdict> {
 }
 
 fn test(mode: Mode, options: &Options, reporting: &Reporting, globals: &Globals) -> anyhow::Result<Verdict> {
-    let progress = Progress::new(mode != Mode::Record);
+    let progress = Progress::new(mode != Mode::Record && !options.cargo.quiet);
     let listener = |event: callgrove::runner::Event| progress.show(event);
     let session = Session::open(".".as_ref(), options, &listener)?;
     // Until now Ctrl-C just ends the program, along with the build.

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use callgrove::Precision;
-use callgrove::runner::{CargoOptions, Options, Probes, Shard};
+use callgrove::runner::{CargoOptions, LibtestOptions, Options, Probes, Shard};
 
 use super::globals::Globals;
+use super::output;
 
 #[derive(clap::Args)]
 pub struct SuiteArgs {
@@ -30,13 +31,29 @@ pub struct SuiteArgs {
     /// Take the tests in this file first, in its order
     #[arg(long, value_name = "FILE")]
     order: Option<PathBuf>,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value_t)]
+    color: clap::ColorChoice,
+    /// As for `cargo test`: more filters, --exact, --skip, --test-threads, --ignored and --include-ignored
+    #[arg(last = true, value_name = "ARGS", group = "CargoOptions")]
+    libtest: Vec<String>,
     #[command(flatten)]
     cargo: CargoOptions,
 }
 
 impl SuiteArgs {
     pub fn options(self, globals: &Globals, budget: Option<Duration>) -> Options {
-        let Self { filter, ctest, shard, probes, precision, timeout, order, cargo } = self;
+        let Self { filter, ctest, shard, probes, precision, timeout, order, color, libtest, mut cargo } = self;
+        match color {
+            clap::ColorChoice::Auto => {}
+            clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+            clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        }
+        // These are arguments, so they end the program as any other bad one does.
+        cargo.libtest = LibtestOptions::from_words(&libtest).unwrap_or_else(|error| {
+            output::error(format_args!("{error}"));
+            std::process::exit(2)
+        });
         Options {
             filter,
             cargo,

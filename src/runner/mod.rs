@@ -32,7 +32,7 @@ mod verdict;
 mod worker;
 
 pub use crate::host::{Probes, StaticFlags};
-pub use crate::suite::{CargoOptions, ctest_names};
+pub use crate::suite::{CargoOptions, LibtestOptions, ctest_names};
 pub(crate) use doubts::{why_no_project_code, why_untraced};
 pub use run::{Audit, Mode, RunOptions, RunReport};
 pub use session::{Event, Options, Session, default_store};

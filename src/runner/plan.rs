@@ -77,11 +77,13 @@ impl Session<'_> {
     /// With `takes_all`, every test is selected, in the suite's own order.
     pub(super) fn plan(&self, takes_all: bool) -> Result<Plan> {
         let tests = &self.suite.tests;
-        let matches = |test: &Test| self.options.filter.as_ref().is_none_or(|filter| test.name.contains(filter));
+        let (filter, libtest) = (self.options.filter.as_ref(), &self.options.cargo.libtest);
+        let matches = |test: &Test| libtest.admits(test, filter);
         let matching: Vec<_> =
             (0..tests.len()).filter(|&index| matches(&tests[index]) && !tests[index].is_obsolete).collect();
-        if let (Some(filter), []) = (&self.options.filter, &matching[..]) {
-            return Err(Error::Usage(format!("no test's name contains `{filter}`")));
+        if let (Some(filter), []) = (filter.or(libtest.filters.first()), &matching[..]) {
+            let verb = if libtest.exact { "is" } else { "contains" };
+            return Err(Error::Usage(format!("no test's name {verb} `{filter}`")));
         }
         let mut decisions: Vec<_> = tests.iter().map(|_| Decision::default()).collect();
         self.with_companions(&matching).into_iter().for_each(|index| decisions[index].is_considered = true);

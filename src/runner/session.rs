@@ -92,7 +92,8 @@ impl<'a> Session<'a> {
     fn new(folder: &Path, options: &'a Options, listener: &'a (dyn Fn(Event) + Sync), may_write: bool) -> Result<Self> {
         let named =
             options.ctest.as_ref().map(|path| BuildFolder::open(&paths::normal(&folder.join(path)))).transpose()?;
-        let project = Project::find(folder, named.as_ref())?;
+        let project =
+            Project::find(options.cargo.manifest_folder(folder)?.as_deref().unwrap_or(folder), named.as_ref())?;
         let store_folder = options.store.clone().unwrap_or_else(|| Store::default_folder(&project.root));
         let on_wait = || listener(Event::Waiting);
         let store = if may_write {
@@ -111,7 +112,8 @@ impl<'a> Session<'a> {
             Notice::Warning(message) => listener(Event::Warning(&message)),
         };
         let jobs = options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let request = Request { cargo: &options.cargo, ctest, probes: options.probes, jobs, timeout: options.timeout };
+        let request =
+            Request { folder, cargo: &options.cargo, ctest, probes: options.probes, jobs, timeout: options.timeout };
         let suite = project.build(&request, &cache, &digests, &notify)?;
 
         let known_salt = store.as_ref().map(Store::salt).transpose()?.flatten();
@@ -157,7 +159,8 @@ impl<'a> Session<'a> {
             harness.invocation.environment.get(std::ffi::OsStr::new("RUST_TEST_THREADS"))?.to_str()?.parse().ok()
         };
         // A suite that sets the variable may rely on it, so -j can lower it but not raise it.
-        let asked: Option<NonZeroUsize> = harnesses.filter_map(limit).chain(self.options.jobs).min();
+        let flags = self.options.jobs.into_iter().chain(self.options.cargo.libtest.test_threads);
+        let asked: Option<NonZeroUsize> = harnesses.filter_map(limit).chain(flags).min();
         asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 }

@@ -8,7 +8,7 @@ mod project;
 mod rules;
 mod test;
 
-pub use cargo::{CargoOptions, Doctests};
+pub use cargo::{CargoOptions, Doctests, LibtestOptions};
 pub use ctest::{BuildFolder, Criteria, Judgement, ctest_names};
 pub use project::{Project, Request, Suite};
 pub use test::{Case, CommandTest, Harness, Job, Test};

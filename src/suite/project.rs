@@ -19,7 +19,7 @@ use crate::{Error, Result};
 
 pub struct Project {
     pub root: PathBuf,
-    /// Where the command was given, which tells Cargo the default package.
+    /// Where the command was given, or the folder of the manifest that it names. This decides the default package.
     start: PathBuf,
     is_cargo: bool,
     config: Config,
@@ -27,6 +27,8 @@ pub struct Project {
 
 /// What the command line asks of a build.
 pub struct Request<'a> {
+    /// Where the command was given.
+    pub folder: &'a Path,
     pub cargo: &'a CargoOptions,
     pub ctest: Option<Arc<BuildFolder>>,
     pub probes: Probes,
@@ -124,7 +126,9 @@ impl Project {
         let mut tests = Vec::new();
         let mut groups = HashSet::new();
         if self.is_cargo {
-            let build = cargo::Build { root, start: &self.start, options, static_flags, cache, digests, notify };
+            let folder = request.folder.canonicalize().map_err(Error::io(request.folder))?;
+            let start = if options.manifest_path.is_some() { &folder } else { &self.start };
+            let build = cargo::Build { root, start, options, static_flags, cache, digests, notify };
             (tests, groups) = build.tests(&mut scope)?;
         }
         let is_partial = options.narrows() || self.is_cargo && self.start != *root;

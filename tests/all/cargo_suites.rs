@@ -100,11 +100,74 @@ fn a_profile_without_debug_information_is_built_apart() {
 }
 
 #[test]
+fn a_separate_build_folder_has_its_programs_linked_once() {
+    let project = Project::cargo("");
+    project.write(".cargo/config.toml", "[build]\nbuild-dir = 'compiled'");
+    project.write("src/main.rs", "fn main() {}");
+    project.write(
+        "tests/it.rs",
+        "#[test] fn t() { std::process::Command::new(env!(\"CARGO_BIN_EXE_demo\")).status().unwrap(); }",
+    );
+    assert!(project.program("cargo").args(["test", "--no-run"]).output().unwrap().status.success());
+    let links_again = |command| String::from_utf8_lossy(&project.exits(0, &[command]).stderr).contains("Linking again");
+    assert_eq!(["record", "select"].map(links_again), [true, false]);
+    assert!(project.read("target/debug/demo.map").contains(".rodata"));
+    assert_eq!(project.ran(), "");
+    project.json(&["select", "--release"]);
+    assert!(!project.path("compiled/release").exists());
+}
+
+#[test]
+fn cargos_flags_choose_the_package_its_targets_and_the_folder() {
+    let project = Project(Sandbox::with(&[
+        (".cargo/config.toml", "[env]\nFROM_CONFIG = 'yes'"),
+        ("app/.cargo/config.toml", "[env]\nFROM_CONFIG = 'only if Cargo is started here'"),
+        ("app/Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n[workspace]"),
+        ("app/src/main.rs", "fn main() {}\n#[test] fn unit() {}"),
+        ("app/examples/tour.rs", "fn main() {}\n#[test] fn shown() { assert_eq!(env!(\"FROM_CONFIG\"), \"yes\") }"),
+    ]));
+    let flags =
+        "run --manifest-path app/Cargo.toml --target x86_64-unknown-linux-gnu --target-dir out --all -q --no-fail-fast";
+    let ran = |more: &str| sorted(&project.json(&Vec::from_iter(flags.split(' ').chain(more.split(' '))))["tests"]);
+    assert_eq!(["--example tour", "--frozen", "--examples --bins"].map(ran), ["shown", "unit", ""]);
+    assert!(project.path("out/x86_64-unknown-linux-gnu").exists() && project.path("app/.callgrove").exists());
+    assert!(project.refusal(&["run", "--manifest-path", "app"]).contains("must name a Cargo.toml"));
+}
+
+#[test]
+fn libtests_arguments_are_honoured_or_refused() {
+    let project = Project::cargo(
+        "#[test] fn one() {}\n#[test] fn one_more() {}\n#[test] fn two() {}\n#[test] #[ignore] fn slow() { panic!() }",
+    );
+    let json = |line: &str| -> serde_json::Value {
+        serde_json::from_slice(&project.command(&Vec::from_iter(line.split(' '))).output().unwrap().stdout).unwrap()
+    };
+    for (arguments, expected) in [
+        ("one -- two", "one one_more two"),
+        ("one -- --exact", "one"),
+        ("-- --skip one --skip demo", "two"),
+        ("-- --skip one --exact --test-threads=1", "one_more two"),
+        ("-- --ignored", "slow"),
+    ] {
+        assert_eq!(sorted(&json(&format!("select --json {arguments}"))["selected"]), expected, "{arguments}");
+    }
+    project.json(&["record"]);
+    for flag in ["--include-ignored", "--ignored"] {
+        assert_eq!(outcomes(&json(&format!("run --json -- {flag}"))), BTreeMap::from([("demo slow", "failed")]));
+    }
+    assert_eq!(project.ran(), "");
+    assert!(project.refusal(&["run", "--", "--nocapture"]).contains("use `cargo test`"));
+    assert!(project.refusal(&["run", "--", "--test-threads=none"]).contains("--test-threads"));
+    assert!(project.refusal(&["select", "--diff", "--", "one"]).contains("cannot be used"));
+}
+
+#[test]
 fn tests_that_must_not_overlap_do_not() {
     let tests = |call: &str| -> String { (0..4).map(|n| format!("#[test] fn t{n}() {{ {call}(alone) }}\n")).collect() };
     let alone = "fn alone() { std::fs::create_dir(\"busy\").unwrap(); std::thread::sleep(std::time::Duration::from_millis(60)); std::fs::remove_dir(\"busy\").unwrap() }\n";
     let project = Project::cargo(&format!("{alone}fn now(test: fn()) {{ test() }}\n{}", tests("now")));
     project.exits(1, &["record", "-j4"]);
+    project.exits(0, &["record", "-j4", "--", "--test-threads", "1"]);
     assert!(project.command(&["record", "-j4"]).env("RUST_TEST_THREADS", "1").output().unwrap().status.success());
 
     project.write("serial_test/Cargo.toml", "[package]\nname = 'serial_test'\nedition = '2021'");

@@ -13,6 +13,8 @@ mod compilers;
 #[cfg(probes)]
 mod coverage;
 #[cfg(probes)]
+mod doctests;
+#[cfg(probes)]
 mod edges;
 mod engine;
 #[cfg(probes)]

@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, fs, thread};
 
-use cargo_metadata::{Artifact, ArtifactDebuginfo, TargetKind};
+use cargo_metadata::{Artifact, ArtifactDebuginfo};
 
 use super::reports::{self, Reports};
-use super::{CargoOptions, doctests, harnesses, manifest};
-use crate::binary::{Scope, as_linked, map_beside};
+use super::tools::Tools;
+use super::{CargoOptions, doctests, harnesses, manifest, maps};
+use crate::binary::Scope;
 use crate::host::{Cache, StaticFlags};
 use crate::impact::{Digests, Environment};
 use crate::suite::commands::relay;
@@ -20,10 +22,10 @@ use crate::suite::{Notice, Test};
 use crate::{Error, Result};
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cargo-shim"));
-const HOSTS: [&str; 2] = ["x86_64-unknown-linux-gnu", "x86_64-unknown-linux-musl"];
 
 pub struct Build<'a> {
     pub root: &'a Path,
+    /// Where Cargo is started, and so finds its configuration.
     pub start: &'a Path,
     pub options: &'a CargoOptions,
     /// For static probes.
@@ -31,16 +33,6 @@ pub struct Build<'a> {
     pub cache: &'a Cache,
     pub digests: &'a Digests,
     pub notify: &'a (dyn Fn(Notice) + Sync),
-}
-
-/// What Cargo's configuration says of the programs that the shim stands in for.
-pub struct Tools {
-    targets: Vec<String>,
-    /// Empty if there is none.
-    pub runner: Vec<OsString>,
-    pub rustdoc: OsString,
-    rustc_wrapper: Option<PathBuf>,
-    pub target_folder: PathBuf,
 }
 
 fn cargo() -> Command {
@@ -79,7 +71,7 @@ pub fn package_folder(artifact: &Artifact) -> &Path {
 impl Build<'_> {
     /// The tests, and the groups that were listed. Adds to `scope` what the build shows of the project.
     pub fn tests(&self, scope: &mut Scope) -> Result<(Vec<Test>, HashSet<Arc<str>>)> {
-        let tools = self.tools()?;
+        let tools = Tools::of(self)?;
         let reports = self.build_with_maps(&tools)?;
         let folders = |wanted: &dyn Fn(&Artifact, &Path) -> bool| -> Vec<PathBuf> {
             let folders: BTreeSet<_> =
@@ -95,30 +87,12 @@ impl Build<'_> {
 
         let (binaries, doctests) = thread::scope(|threads| {
             let doctests = threads.spawn(|| doctests::list(self, &reports, &tools));
-            (harnesses::list(&reports, &tools), doctests.join().expect("listing does not panic"))
+            (harnesses::list(&reports, &tools, &self.options.libtest), doctests.join().expect("listing does not panic"))
         });
         let lists: Vec<_> = binaries?.into_iter().chain(doctests?).collect();
-        let groups = lists.iter().map(|(group, _)| group.clone()).collect();
+        // A list of only the ignored tests does not show which others are gone.
+        let groups = lists.iter().filter(|_| !self.options.libtest.ignored).map(|(group, _)| group.clone()).collect();
         Ok((lists.into_iter().flat_map(|(_, tests)| tests).collect(), groups))
-    }
-
-    fn tools(&self) -> Result<Tools> {
-        let unreadable = |cause: cargo_config2::Error| {
-            Error::Build(format!("Cargo's configuration cannot be read: {:#}", anyhow::Error::new(cause)))
-        };
-        let config = cargo_config2::Config::load_with_cwd(self.start).map_err(unreadable)?;
-        let configured = config.build.target.iter().flatten().map(|target| target.triple().to_owned());
-        let targets: Vec<_> = configured.chain(HOSTS.map(str::to_owned)).collect();
-        let runner = config.runner(targets[0].as_str()).map_err(unreadable)?;
-        Ok(Tools {
-            targets,
-            runner: runner
-                .map(|runner| [runner.path.into()].into_iter().chain(runner.args).collect())
-                .unwrap_or_default(),
-            rustdoc: config.build.rustdoc.clone().map_or_else(|| "rustdoc".into(), Into::into),
-            rustc_wrapper: config.build.rustc_wrapper.clone().filter(|wrapper| !wrapper.as_os_str().is_empty()),
-            target_folder: config.build.target_dir.clone().unwrap_or_else(|| self.root.join("target")),
-        })
     }
 
     /// Builds, and again if that left a test binary without debug information or without a linker map.
@@ -133,18 +107,13 @@ impl Build<'_> {
             adds_debug_info = true;
             reports = self.run_cargo(tools, adds_debug_info)?;
         }
-        let is_run = |artifact: &&Artifact| {
-            artifact.fresh && (artifact.profile.test || artifact.target.is_kind(TargetKind::Bin))
-        };
-        let programs = reports.artifacts.iter().filter(is_run).filter_map(|artifact| artifact.executable.as_deref());
-        let unmapped: Vec<_> =
-            programs.map(|it| as_linked(it.as_std_path())).filter(|it| map_beside(it).is_none()).collect();
+        let unmapped = maps::place(&reports.artifacts, self.digests);
         // Cargo makes a program again if it is missing. Without a map, more tests are selected.
         if unmapped.iter().filter(|program| fs::remove_file(program).is_ok()).count() == 0 {
             return Ok(reports);
         }
         (self.notify)(Notice::Output("Linking again what plain Cargo built, to get the linker's maps".to_owned()));
-        self.run_cargo(tools, adds_debug_info)
+        self.run_cargo(tools, adds_debug_info).inspect(|reports| _ = maps::place(&reports.artifacts, self.digests))
     }
 
     fn shim_variables(&self, tools: &Tools) -> Result<Vec<(OsString, OsString)>> {
@@ -167,11 +136,13 @@ impl Build<'_> {
     }
 
     fn run_cargo(&self, tools: &Tools, adds_debug_info: bool) -> Result<Reports> {
-        let variables = self.shim_variables(tools)?;
+        let mut variables = self.shim_variables(tools)?;
         let mut command = cargo();
         command
             .args(["test", "--no-fail-fast", "--message-format=json-render-diagnostics"])
-            .args(self.options.arguments());
+            // A progress bar is no line, and can't be relayed.
+            .arg("--config=term.progress.when='never'")
+            .args(self.options.arguments(self.start)?);
         let profile = self.options.profile_name();
         if adds_debug_info {
             command.args([
@@ -179,22 +150,32 @@ impl Build<'_> {
                 format!("--config=profile.{profile}.strip=false"),
             ]);
         }
-        if self.static_flags.is_some() {
+        let own_folder = if self.static_flags.is_some() {
             // Inlining after the probes are in would move them to other functions.
             command.arg(format!("--config=profile.{profile}.lto='off'"));
-            let folder = concat!("callgrove/static-", env!("ANALYSIS_VERSION"));
-            command.arg("--target-dir").arg(tools.target_folder.join(folder));
-        } else if adds_debug_info {
-            command.arg("--target-dir").arg(tools.target_folder.join("callgrove"));
+            Some(tools.target_folder.join(concat!("callgrove/static-", env!("ANALYSIS_VERSION"))))
+        } else {
+            adds_debug_info.then(|| tools.target_folder.join("callgrove"))
+        };
+        if let Some(folder) = own_folder {
+            command.arg("--target-dir").arg(&folder);
+            variables.extend(tools.has_build_folder.then(|| ("CARGO_BUILD_BUILD_DIR".into(), folder.into())));
+        } else if self.options.target_dir.is_some() {
+            command.arg("--target-dir").arg(&tools.target_folder);
         }
-        command.args(std::io::stderr().is_terminal().then_some("--color=always"));
+        let has_colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+        command.args(has_colour.then_some("--color=always"));
         command.current_dir(self.start).envs(variables.iter().cloned()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let mut child = command.spawn().map_err(Error::io("cargo"))?;
         let (mut output, errors) = (Vec::new(), child.stderr.take().expect("it is piped"));
+        let has_finished = AtomicBool::new(false);
+        // Once the build has finished, what Cargo says that it runs is only reported.
         let is_untrue = |line: &str| {
             let line = anstream::adapter::strip_str(line).to_string();
-            ["     Running ", "   Doc-tests ", "    Finished "].iter().any(|start| line.starts_with(start))
+            has_finished.fetch_or(line.starts_with("    Finished "), Relaxed);
+            has_finished.load(Relaxed)
+                && ["     Running ", "   Doc-tests ", "    Finished "].iter().any(|start| line.starts_with(start))
         };
         let status = thread::scope(|threads| {
             threads.spawn(|| {

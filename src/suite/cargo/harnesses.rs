@@ -9,9 +9,9 @@ use std::sync::Arc;
 use cargo_metadata::{Artifact, TargetKind};
 use rayon::prelude::*;
 
-use super::build::Tools;
-use super::manifest;
 use super::reports::Reports;
+use super::tools::Tools;
+use super::{LibtestOptions, manifest};
 use crate::host::Invocation;
 use crate::suite::{Harness, Job, Test};
 use crate::{Error, Result};
@@ -34,26 +34,27 @@ pub fn listed_names(output: &[u8]) -> Vec<String> {
 }
 
 /// Each binary's id and tests, in the order that Cargo runs them.
-pub fn list(reports: &Reports, tools: &Tools) -> Result<Vec<(Arc<str>, Vec<Test>)>> {
+pub fn list(reports: &Reports, tools: &Tools, options: &LibtestOptions) -> Result<Vec<(Arc<str>, Vec<Test>)>> {
     let list_one = |invocation: &Invocation| {
         let binary = invocation.folder.join(invocation.words.first().map_or(Path::new(""), Path::new));
         let artifact =
             reports.artifacts.iter().find(|artifact| artifact.executable.as_ref().is_some_and(|it| *it == binary));
         let artifact = artifact
             .ok_or_else(|| Error::Build(format!("Cargo ran {}, but did not say that it built it", binary.display())))?;
-        let words = tools.runner.iter().chain(&invocation.words).cloned().collect();
+        // All that Cargo adds is `--quiet`, if its own output is.
+        let words = tools.runner.iter().chain(invocation.words.first()).cloned().collect();
         let harness = Harness {
             binary,
             invocation: Invocation { words, ..invocation.clone() },
             can_fork: tools.runner.is_empty(),
             longest_name: 0,
         };
-        list_binary(artifact, harness)
+        list_binary(artifact, harness, options)
     };
     reports.tests.par_iter().map(list_one).collect()
 }
 
-fn list_binary(artifact: &Artifact, mut harness: Harness) -> Result<(Arc<str>, Vec<Test>)> {
+fn list_binary(artifact: &Artifact, mut harness: Harness, options: &LibtestOptions) -> Result<(Arc<str>, Vec<Test>)> {
     let (package, name) = (package_name(&harness.invocation), &artifact.target.name);
     let (kind, group) = match artifact.target.kind.first() {
         Some(TargetKind::Test) => ("test", format!("{package}::{name}")),
@@ -85,12 +86,18 @@ fn list_binary(artifact: &Artifact, mut harness: Harness) -> Result<(Arc<str>, V
     };
     let (all, ignored) = rayon::join(|| names(&[]), || names(&["--ignored"]));
     let (mut all, ignored, mut seen) = (all?, HashSet::<_>::from_iter(ignored?), HashSet::new());
-    all.retain(|name| seen.insert(name.clone()));
+    all.retain(|name| seen.insert(name.clone()) && (!options.ignored || ignored.contains(name)));
     harness.longest_name = all.iter().map(String::len).max().unwrap_or(0);
+    // Only ignored tests get the flag, so that the others' recordings still hold.
+    let job_if_ignored = options.ignored_flag().map(|_| {
+        let (binary, invocation) = (harness.binary.clone(), harness.invocation.with(["--include-ignored"]));
+        Job::Case(Harness { binary, invocation, ..harness }.into())
+    });
     let job = Job::Case(harness.into());
-    let tests = all
-        .iter()
-        .map(|case| Test { is_ignored: ignored.contains(case), ..Test::in_group(&group, case, job.clone()) })
-        .collect();
+    let test = |case: &String| match (ignored.contains(case), &job_if_ignored) {
+        (true, Some(job)) => Test::in_group(&group, case, job.clone()),
+        (is_ignored, _) => Test { is_ignored, ..Test::in_group(&group, case, job.clone()) },
+    };
+    let tests = all.iter().map(test).collect();
     Ok((group, tests))
 }

@@ -5,11 +5,18 @@
 
 mod build;
 mod doctests;
+mod fingerprints;
 mod harnesses;
+mod ingredients;
+mod libtest;
 mod manifest;
+mod maps;
+mod mentions;
 mod options;
 mod reports;
+mod tools;
 
 pub use build::{Build, workspace_root};
 pub use doctests::Doctests;
+pub use libtest::LibtestOptions;
 pub use options::CargoOptions;

@@ -1,5 +1,11 @@
 //! The flags that go on to `cargo test`.
 
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::LibtestOptions;
+use crate::{Error, Result};
+
 /// Which packages, targets and features to test. Each field is Cargo's flag of the same name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 #[command(next_help_heading = "Cargo options")]
@@ -9,7 +15,7 @@ pub struct CargoOptions {
     #[arg(short, long, value_name = "SPEC")]
     pub package: Vec<String>,
     /// Test every package in the workspace
-    #[arg(long)]
+    #[arg(long, visible_alias = "all")]
     pub workspace: bool,
     /// Leave this package out of --workspace
     #[arg(long, value_name = "SPEC")]
@@ -38,6 +44,18 @@ pub struct CargoOptions {
     /// Test only this integration test
     #[arg(long, value_name = "NAME")]
     pub test: Vec<String>,
+    /// Test every example's unit tests
+    #[arg(long)]
+    pub examples: bool,
+    /// Test only this example's unit tests
+    #[arg(long, value_name = "NAME")]
+    pub example: Vec<String>,
+    /// Test every target that has benchmarks
+    #[arg(long)]
+    pub benches: bool,
+    /// Test only this benchmark
+    #[arg(long, value_name = "NAME")]
+    pub bench: Vec<String>,
     /// Test every target, examples and benchmarks too, but no doctests
     #[arg(long)]
     pub all_targets: bool,
@@ -50,12 +68,36 @@ pub struct CargoOptions {
     /// Use this profile
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
+    /// Build for this target
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// Build in this folder
+    #[arg(long, value_name = "DIR")]
+    pub target_dir: Option<PathBuf>,
+    /// Test the package or workspace of this Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    pub manifest_path: Option<PathBuf>,
+    /// Build whatever a package's `rust-version` says
+    #[arg(long)]
+    pub ignore_rust_version: bool,
     /// Fail if Cargo.lock would change
     #[arg(long)]
     pub locked: bool,
     /// Don't use the network
     #[arg(long)]
     pub offline: bool,
+    /// Both --locked and --offline
+    #[arg(long)]
+    pub frozen: bool,
+    /// Show neither the build's progress nor the selection
+    #[arg(short, long, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Show the build's commands; twice, its scripts' output too
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// The arguments after `--`.
+    #[arg(skip)]
+    pub libtest: LibtestOptions,
 }
 
 impl CargoOptions {
@@ -65,15 +107,26 @@ impl CargoOptions {
 
     /// Whether some of the project's tests may be left out.
     pub(crate) fn narrows(&self) -> bool {
-        self.lib
-            || self.bins
-            || self.tests
-            || self.doc
-            || self.all_targets
-            || [&self.package, &self.exclude, &self.bin, &self.test].iter().any(|it| !it.is_empty())
+        let kinds = [self.lib, self.bins, self.tests, self.examples, self.benches, self.doc, self.all_targets];
+        let names = [&self.package, &self.exclude, &self.bin, &self.test, &self.example, &self.bench];
+        kinds.contains(&true) || names.iter().any(|it| !it.is_empty()) || self.libtest.ignored
     }
 
-    pub(super) fn arguments(&self) -> Vec<String> {
+    /// The folder of `--manifest-path`, with no link in it, for a command that is given in `folder`.
+    pub(crate) fn manifest_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        let Some(named) = &self.manifest_path else { return Ok(None) };
+        let path = folder.join(named);
+        match path.parent().filter(|_| path.ends_with("Cargo.toml") && path.is_file()) {
+            Some(parent) => Ok(Some(Path::new(".").join(parent).canonicalize().map_err(Error::io(named))?)),
+            None => Err(Error::Usage(format!(
+                "--manifest-path must name a Cargo.toml that exists, not {}",
+                named.display()
+            ))),
+        }
+    }
+
+    /// For a Cargo that is started in `folder`. The target folder is left to the build, which may have its own.
+    pub(super) fn arguments(&self, folder: &Path) -> Result<Vec<OsString>> {
         let switches = [
             ("workspace", self.workspace),
             ("all-features", self.all_features),
@@ -81,11 +134,18 @@ impl CargoOptions {
             ("lib", self.lib),
             ("bins", self.bins),
             ("tests", self.tests),
+            ("examples", self.examples),
+            ("benches", self.benches),
             ("all-targets", self.all_targets),
             ("doc", self.doc),
             ("release", self.release),
             ("locked", self.locked),
             ("offline", self.offline),
+            ("frozen", self.frozen),
+            ("ignore-rust-version", self.ignore_rust_version),
+            ("quiet", self.quiet),
+            ("verbose", self.verbose > 0),
+            ("verbose", self.verbose > 1),
         ];
         let lists = [
             ("package", &self.package[..]),
@@ -93,15 +153,14 @@ impl CargoOptions {
             ("features", &self.features),
             ("bin", &self.bin),
             ("test", &self.test),
+            ("example", &self.example),
+            ("bench", &self.bench),
+            ("target", self.target.as_slice()),
             ("profile", self.profile.as_slice()),
         ];
         let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| format!("--{name}"));
-        switches
-            .chain(
-                lists
-                    .into_iter()
-                    .flat_map(|(name, values)| values.iter().map(move |value| format!("--{name}={value}"))),
-            )
-            .collect()
+        let lists = lists.into_iter().flat_map(|(name, values)| values.iter().map(move |it| format!("--{name}={it}")));
+        let manifest = self.manifest_folder(folder)?.map(|it| ["--manifest-path".into(), it.join("Cargo.toml").into()]);
+        Ok(switches.chain(lists).map(Into::into).chain(manifest.into_iter().flatten()).collect())
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use cargo_metadata::{Artifact, Message};
+use cargo_metadata::{Artifact, BuildScript, Message};
 
 use crate::host::Invocation;
 use crate::impact::Environment;
@@ -12,6 +12,7 @@ use crate::impact::Environment;
 #[derive(Default)]
 pub struct Reports {
     pub artifacts: Vec<Artifact>,
+    pub scripts: Vec<BuildScript>,
     /// Each test binary, as Cargo would have run it.
     pub tests: Vec<Invocation>,
     /// Each package's doctests: rustdoc's arguments, without rustdoc.
@@ -23,10 +24,14 @@ pub fn read(output: &[u8], restore: impl Fn(&mut Environment)) -> Option<Reports
     let mut fields = output.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let mut reports = Reports::default();
     while let Some(messages) = fields.next() {
-        let messages = Message::parse_stream(messages.as_bytes()).map_while(Result::ok);
-        reports.artifacts.extend(
-            messages.filter_map(|it| if let Message::CompilerArtifact(artifact) = it { Some(artifact) } else { None }),
-        );
+        // With `-vv`, what build scripts print is here too, and may be no text.
+        for message in Message::parse_stream(messages.to_string_lossy().as_bytes()).map_while(Result::ok) {
+            match message {
+                Message::CompilerArtifact(artifact) => reports.artifacts.push(artifact),
+                Message::BuildScriptExecuted(script) => reports.scripts.push(script),
+                _ => {}
+            }
+        }
         let Some(kind) = fields.next() else { break };
         let folder = fields.next()?.into();
         let mut list = || -> Option<Vec<OsString>> {
