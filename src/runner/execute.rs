@@ -2,36 +2,28 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, mpsc};
-use std::time::Instant;
-use std::{io, thread};
+use std::time::{Duration, Instant};
+use std::{io, iter, thread};
 
 use super::plan::Plan;
-use super::save::{self, Saver};
+use super::save::{Finished, Saver};
 use super::schedule::{Schedule, Task};
 use super::worker::Worker;
 use super::{Event, RunOptions, Session};
-use crate::host::{Binary, Probes, Tracer};
+use crate::host::{Probes, Tracer};
 use crate::matrix::Sequence;
-use crate::store::NewRecording;
 use crate::suite::{Job, Test};
 use crate::tree::TestResult;
 use crate::{Error, Precision, Result};
 
-/// A test that has ended, and what is to be saved of it.
-struct Finished {
-    index: usize,
-    result: TestResult,
-    recording: NewRecording,
-    binaries: Vec<Binary>,
-}
+/// Tests that end this close together are saved in one transaction, which costs about as much as a fast test.
+const BATCH_TIME: Duration = Duration::from_millis(10);
 
 fn run_task(task: &Task, tests: &[Test], plan: &Plan, worker: &mut Worker) -> io::Result<Vec<Finished>> {
     let surroundings = worker.surroundings;
     let results = worker.run(&task.tests.iter().map(|&index| &tests[index]).collect::<Vec<_>>())?;
     let finish = |(&index, (result, observation)): (&usize, _)| {
-        let (recording, binaries) =
-            save::new_recording(&tests[index], &result, observation, &plan.decisions[index], surroundings);
-        Finished { index, result, recording, binaries }
+        Finished::new(index, &tests[index], result, observation, &plan.decisions[index], surroundings)
     };
     Ok(task.tests.iter().zip(results).map(finish).collect())
 }
@@ -125,20 +117,30 @@ impl Session<'_> {
         };
         let mut ran = Vec::new();
         thread::scope(|threads| {
-            for sender in std::iter::repeat_n(sender, workers) {
+            for sender in iter::repeat_n(sender, workers) {
                 threads.spawn(|| work(sender));
             }
             // This owns the receiver, so that after an error the workers find it gone, and stop.
-            let mut receiver = receiver.into_iter();
+            let receiver = receiver;
             saver.carry_forward(plan, |index| is_running[index])?;
-            receiver.try_for_each(|(place, finished)| {
-                for Finished { index, result, recording, binaries } in finished.map_err(cannot_trace)? {
-                    saver.save(&result.name, &recording, &binaries)?;
+            while let Ok(first) = receiver.recv() {
+                let end = Instant::now() + BATCH_TIME;
+                let next = || receiver.recv_timeout(end.checked_duration_since(Instant::now())?).ok();
+                let (mut batch, mut fault) = (Vec::new(), Ok(()));
+                for (place, finished) in iter::once(first).chain(iter::from_fn(next)) {
+                    match finished {
+                        Ok(finished) => batch.extend(finished.into_iter().map(|finished| (place, finished))),
+                        Err(cause) => fault = Err(cannot_trace(cause)),
+                    }
+                }
+                saver.save(batch.iter().map(|(_, finished)| finished))?;
+                for (place, Finished { index, result, .. }) in batch {
                     listener(Event::Finished(&result));
                     ran.push((place, index, result));
                 }
-                Ok::<_, Error>(())
-            })
+                fault?;
+            }
+            Ok::<_, Error>(())
         })?;
         ran.sort_by_key(|&(place, ..)| place);
         Ok(ran.into_iter().map(|(_, index, result)| (index, result)).collect())

@@ -7,7 +7,7 @@ use super::doubts::{tree_doubts, why_no_project_code, why_untraced};
 use super::shell;
 use crate::Precision;
 use crate::host::{Binary, Invocation, LoadedModule, Trace};
-use crate::impact::{Access, Evidence, Marks, ModuleTrace, Places, Surroundings, Uses};
+use crate::impact::{Access, Evidence, Marks, ModuleTrace, Places, Surroundings, Uses, stamp_of};
 use crate::probe::layout::{event, flag};
 use crate::store::StoredTree;
 use crate::suite::{Job, Test};
@@ -142,10 +142,10 @@ pub fn observe(
     let Uses { inputs, outputs } = Uses::of(&accesses, &programs, test.environment(), surroundings);
 
     let places = Places::new(surroundings.root, &accesses, test.environment());
-    let harness = test.harness().and_then(|harness| harness.binary.canonicalize().ok());
+    let harness = test.harness().map(|harness| stamp_of(harness.binary.metadata()));
     let module_trace = |loaded: &&LoadedModule| {
         let (binary, shortfall) = (&loaded.module.binary, &loaded.module.facts.shortfall);
-        let is_harness = harness.as_ref() == Some(&binary.path);
+        let is_harness = harness == Some(binary.stamp);
         ModuleTrace {
             place: (!is_harness).then(|| places.of(loaded_as(&trace, loaded))),
             image: binary.image,

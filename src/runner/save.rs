@@ -28,41 +28,57 @@ fn recording(
     NewRecording { outcome, seconds, images, evidence: blob::encode(Evidence::BLOB, evidence), tree, replaces }
 }
 
-/// A finished test's recording, and the binaries that it names. A test that varies keeps what its earlier runs did.
-pub fn new_recording(
-    test: &Test,
-    result: &TestResult,
-    observation: Observation,
-    decision: &Decision,
-    surroundings: &Surroundings,
-) -> (NewRecording, Vec<Binary>) {
-    /// A test that looks for a new random name each time would otherwise gather them for ever.
-    const MOST_INPUTS: usize = 4096;
-    let Observation { mut evidence, tree, mut binaries } = observation;
-    evidence.lineage = decision.lineage.clone();
-    // One more run shows whether what it leaves gets in its way. A new name each time must not earn another.
-    let is_leftover = |input: &Input| matches!(input.subject, Subject::Leftover(_));
-    if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {
-        evidence.inputs.retain(|input| !is_leftover(input));
+/// A test that has ended, and what is to be saved of it.
+pub struct Finished {
+    /// Indexes the suite's tests.
+    pub index: usize,
+    pub result: TestResult,
+    recording: NewRecording,
+    /// Those that the recording names.
+    binaries: Vec<Binary>,
+}
+
+impl Finished {
+    /// A test that varies keeps what its earlier runs did.
+    pub fn new(
+        index: usize,
+        test: &Test,
+        result: TestResult,
+        observation: Observation,
+        decision: &Decision,
+        surroundings: &Surroundings,
+    ) -> Self {
+        /// A test that looks for a new random name each time would otherwise gather them for ever.
+        const MOST_INPUTS: usize = 4096;
+        let Observation { mut evidence, tree, mut binaries } = observation;
+        evidence.lineage = decision.lineage.clone();
+        // One more run shows whether what it leaves gets in its way. A new name each time must not earn another.
+        let is_leftover = |input: &Input| matches!(input.subject, Subject::Leftover(_));
+        if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {
+            evidence.inputs.retain(|input| !is_leftover(input));
+        }
+        let is_same_world = decision.is_unaffected();
+        if let Some(trial) = decision.trial.as_ref().filter(|trial| is_same_world || trial.evidence.varies) {
+            let mut earlier = trial.evidence.clone();
+            earlier.modules.retain(|module| trial.binaries.iter().flatten().any(|binary| binary.image == module.image));
+            binaries.extend(trial.binaries.iter().flatten().cloned());
+            evidence.absorb(&earlier);
+            let known: HashSet<_> = evidence.inputs.iter().map(|input| input.subject.clone()).collect();
+            let others = earlier
+                .inputs
+                .into_iter()
+                .filter(|input| !known.contains(&input.subject))
+                .take(MOST_INPUTS.saturating_sub(known.len()));
+            let others = others.map(|Input { subject, .. }| Input {
+                state: surroundings.state(&subject, test.environment()),
+                subject,
+            });
+            evidence.inputs.extend(others.filter(|input| input.state.is_some()));
+        }
+        let replaces = decision.trial.as_ref().filter(|_| is_same_world).map(|trial| trial.recording);
+        let recording = recording(result.outcome, result.seconds, &evidence, tree.pack(), replaces);
+        Self { index, result, recording, binaries }
     }
-    let is_same_world = decision.is_unaffected();
-    if let Some(trial) = decision.trial.as_ref().filter(|trial| is_same_world || trial.evidence.varies) {
-        let mut earlier = trial.evidence.clone();
-        earlier.modules.retain(|module| trial.binaries.iter().flatten().any(|binary| binary.image == module.image));
-        binaries.extend(trial.binaries.iter().flatten().cloned());
-        evidence.absorb(&earlier);
-        let known: HashSet<_> = evidence.inputs.iter().map(|input| input.subject.clone()).collect();
-        let others = earlier
-            .inputs
-            .into_iter()
-            .filter(|input| !known.contains(&input.subject))
-            .take(MOST_INPUTS.saturating_sub(known.len()));
-        let others = others
-            .map(|Input { subject, .. }| Input { state: surroundings.state(&subject, test.environment()), subject });
-        evidence.inputs.extend(others.filter(|input| input.state.is_some()));
-    }
-    let replaces = decision.trial.as_ref().filter(|_| is_same_world).map(|trial| trial.recording);
-    (recording(result.outcome, result.seconds, &evidence, tree.pack(), replaces), binaries)
 }
 
 /// The same recording, on the current binaries and with its functions' current names.
@@ -113,9 +129,8 @@ impl<'a> Saver<'a> {
         })
     }
 
-    fn hold(&mut self, binaries: impl IntoIterator<Item = impl std::borrow::Borrow<Binary>>) -> Result<()> {
+    fn hold<'b>(&mut self, binaries: impl Iterator<Item = &'b Binary>) -> Result<()> {
         for binary in binaries {
-            let binary = binary.borrow();
             if self.held.insert(binary.image) && self.store.frames(binary.image)?.is_none() {
                 self.store.add_image(binary.image, &self.session.analyses.image(binary)?)?;
             }
@@ -151,10 +166,13 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
-    pub fn save(&mut self, test: &str, recording: &NewRecording, binaries: &[Binary]) -> Result<()> {
-        self.hold(binaries)?;
-        self.store
-            .together(|| self.store.add_recording(test, recording).and_then(|_| self.store.set_pending(test, false)))
+    pub fn save<'f>(&mut self, tests: impl Iterator<Item = &'f Finished> + Clone) -> Result<()> {
+        self.hold(tests.clone().flat_map(|test| &test.binaries))?;
+        let save_one = |Finished { result, recording, .. }: &Finished| {
+            self.store.add_recording(&result.name, recording)?;
+            self.store.set_pending(&result.name, false)
+        };
+        self.store.together(|| tests.into_iter().try_for_each(save_one))
     }
 
     pub fn end(self, plan: &Plan) -> Result<()> {
