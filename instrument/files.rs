@@ -31,6 +31,7 @@ pub unsafe fn before_syscall(registers: &mut Registers) {
             // mkdir and mknod; rmdir and unlink
             83 | 133 => note(event::MADE, AT_FDCWD, a),
             258 | 259 => note(event::MADE, a, b),
+            49 => bind(b),
             84 | 87 => note(event::REMOVED, AT_FDCWD, a),
             263 => note(event::REMOVED, a, b),
             // rename and link; symlink
@@ -67,6 +68,17 @@ fn open(flags: usize, folder: usize, path: usize) {
         note(event::LOOKED_FOR, folder, path);
     }
     note(kind, folder, path);
+}
+
+/// Binding a local socket to a path makes a file.
+unsafe fn bind(address: usize) {
+    const AF_UNIX: u16 = 1;
+    let path = address.wrapping_add(size_of_val(&AF_UNIX));
+    let is_readable = sys::stamp(AT_FDCWD, path as *const u8, 0).is_some();
+    // SAFETY: the kernel has just read the bytes after the family.
+    if is_readable && unsafe { (address as *const u16).read_unaligned() } == AF_UNIX {
+        note(event::MADE, AT_FDCWD, path);
+    }
 }
 
 fn unseen(cause: &[u8]) {

@@ -159,9 +159,9 @@ pub mod hook {
 }
 
 /// The x86-64 system calls that the runtime acts on. A site known to make another is not probed.
-pub const WATCHED_SYSCALLS: [u32; 46] = [
-    2, 4, 6, 21, 59, 60, 76, 78, 80, 82, 83, 84, 85, 86, 87, 88, 89, 90, 112, 133, 155, 160, 161, 165, 191, 192, 217,
-    257, 258, 259, 262, 263, 264, 265, 266, 267, 268, 269, 302, 308, 316, 322, 332, 425, 437, 439,
+pub const WATCHED_SYSCALLS: [u32; 47] = [
+    2, 4, 6, 21, 49, 59, 60, 76, 78, 80, 82, 83, 84, 85, 86, 87, 88, 89, 90, 112, 133, 155, 160, 161, 165, 191, 192,
+    217, 257, 258, 259, 262, 263, 264, 265, 266, 267, 268, 269, 302, 308, 316, 322, 332, 425, 437, 439,
 ];
 
 /// Sent to the planner's socket, followed by a module's path.

@@ -23,3 +23,15 @@ pub fn relative_to<'a>(root: &Path, path: &'a Path) -> &'a Path {
 pub fn shown(root: &Path, path: &Path) -> String {
     relative_to(root, path).to_string_lossy().into_owned()
 }
+
+/// The parts of some text between the places where it spells out `root`.
+#[cfg(probes)]
+pub fn around_root<'a>(root: &'a Path, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let (root, mut rest) = (root.as_os_str().as_encoded_bytes(), Some(text));
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some(at) = memchr::memmem::find(text, root).filter(|_| root.len() > 1) else { return Some(text) };
+        rest = Some(&text[at + root.len()..]);
+        Some(&text[..at])
+    })
+}

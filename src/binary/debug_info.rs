@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::declarations::{Static, Statics};
 use super::scope::is_toolchain;
 use super::{Bytes, Elf, Function, Locals, Scope, Unreadable, declarations, variables};
 
@@ -45,8 +46,7 @@ pub struct DebugInfo {
     pub with_location_code: FxHashSet<usize>,
     /// Code that reads a panic's line was inlined, and an optimiser's line table may not show where.
     pub hides_position_reads: bool,
-    /// By address, for the objects that state one.
-    pub alignments: FxHashMap<u64, u64>,
+    pub statics: Statics,
 }
 
 #[derive(Clone)]
@@ -65,7 +65,10 @@ struct UnitInfo<'data> {
     unsure: Vec<Source>,
     with_location_code: Vec<usize>,
     hides_position_reads: bool,
-    alignments: Vec<(u64, u64)>,
+    statics: Vec<Static>,
+    /// All that its line table covers, the project's or not.
+    functions: Vec<usize>,
+    is_mixed_with_others: bool,
 }
 
 /// Classifying a file may touch the disk, and most files are in many units.
@@ -110,7 +113,8 @@ pub fn read(elf: &Elf, functions: &[Function], scope: &Scope) -> Result<DebugInf
         info.sources.append(&mut sources);
         info.with_location_code.extend(unit.with_location_code);
         info.hides_position_reads |= unit.hides_position_reads;
-        info.alignments.extend(unit.alignments);
+        info.statics.are_units_mixed |= unit.is_mixed_with_others;
+        info.statics.add_unit(unit.statics, unit.functions);
         for name in unit.file_names {
             if !info.file_names.contains(name) {
                 info.file_names.insert(name.to_vec());
@@ -136,7 +140,7 @@ fn read_unit<'data>(
 ) -> gimli::Result<UnitInfo<'data>> {
     let unit = dwarf.unit(header)?;
     let unit = unit.unit_ref(dwarf);
-    let mut info = UnitInfo::default();
+    let mut info = UnitInfo { is_mixed_with_others: declarations::is_mixed_with_others(unit), ..UnitInfo::default() };
     let Some(program) = unit.line_program.clone() else { return Ok(info) };
     classify_files(unit, program.header(), scope, memo, &mut info)?;
     if info.files.iter().all(|kind| matches!(kind, FileKind::Other)) {
@@ -144,7 +148,7 @@ fn read_unit<'data>(
     }
     let has_location = info.files.iter().any(|kind| matches!(kind, FileKind::Location));
     info.hides_position_reads = has_location && declarations::inlines_position_reader(unit)?;
-    info.alignments = declarations::alignments(unit)?;
+    info.statics = declarations::statics(unit)?;
 
     let mut rows = program.rows();
     let mut current: Option<Source> = None;
@@ -179,6 +183,7 @@ fn read_unit<'data>(
         }
     }
     finished.extend(current);
+    info.functions = finished.iter().map(|source| source.function).collect();
 
     finished.retain(|source| source.definition.line != 0 || source.lines.iter().any(|row| row.line != 0));
     let starts: Vec<_> = finished.iter().map(|source| functions[source.function].range.start).collect();

@@ -1,6 +1,7 @@
 //! The ELF tables of a linked x86-64 program.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use object::read::elf::{ElfFile64, ElfSymbol64};
@@ -41,6 +42,8 @@ pub struct Symbol<'data> {
     pub name: &'data str,
     pub address: u64,
     pub size: u64,
+    /// For a local symbol, the source file that the symbol table puts it under. Otherwise empty.
+    pub file: &'data str,
 }
 
 /// What the loader writes into a word.
@@ -93,7 +96,15 @@ impl<'data> Elf<'data> {
         }
         let symbols = |kinds: &[SymbolKind]| {
             let all = file.symbols().chain(file.dynamic_symbols()).chain(debug_file.iter().flat_map(|it| it.symbols()));
-            let mut symbols: Vec<_> = all.filter(|it| kinds.contains(&it.kind())).filter_map(defined).collect();
+            let (mut symbols, mut source) = (Vec::new(), "");
+            for symbol in all {
+                if symbol.kind() == SymbolKind::File {
+                    source = symbol.name().unwrap_or_default();
+                } else if kinds.contains(&symbol.kind()) {
+                    let file = if symbol.is_local() { source } else { "" };
+                    symbols.extend(defined(symbol).map(|symbol| Symbol { file, ..symbol }));
+                }
+            }
             symbols.sort_unstable_by_key(|symbol| (symbol.address, symbol.name));
             symbols.dedup_by_key(|symbol| (symbol.address, symbol.name));
             symbols
@@ -126,7 +137,13 @@ impl<'data> Elf<'data> {
 
     fn read_relocations(&mut self) -> Result<(), Unreadable> {
         let table = self.file.dynamic_symbol_table();
-        for (address, relocation) in self.file.dynamic_relocations().into_iter().flatten() {
+        let relocations = || self.file.dynamic_relocations().into_iter().flatten();
+        let copy = RelocationFlags::Elf { r_type: elf::R_X86_64_COPY };
+        let copies: HashSet<_> =
+            relocations().filter(|(_, it)| it.flags() == copy).map(|(address, _)| address).collect();
+        // A variable that the loader copies in is a library's, though the program's table defines it.
+        self.exports.retain(|symbol| !copies.contains(&symbol.address));
+        for (address, relocation) in relocations() {
             let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
             let symbol = match (relocation.target(), &table) {
                 (RelocationTarget::Symbol(index), Some(table)) => Some(table.symbol_by_index(index)?),
@@ -135,7 +152,7 @@ impl<'data> Elf<'data> {
             let name = symbol.and_then(|symbol| symbol.name().ok()).unwrap_or_default();
             let addend = relocation.addend();
             self.imports.extend(symbol.map(|_| name));
-            let pointee = match (r_type, symbol.and_then(defined)) {
+            let pointee = match (r_type, symbol.and_then(defined).filter(|it| !copies.contains(&it.address))) {
                 (elf::R_X86_64_NONE, _) => continue,
                 (elf::R_X86_64_RELATIVE, _) if relocation.has_implicit_addend() => continue,
                 (elf::R_X86_64_RELATIVE, _) => Pointee::Local(addend as u64),
@@ -147,7 +164,7 @@ impl<'data> Elf<'data> {
                     elf::R_X86_64_DTPMOD64 | elf::R_X86_64_DTPOFF64 | elf::R_X86_64_TPOFF64 | elf::R_X86_64_TLSDESC,
                     _,
                 ) => Pointee::ThreadLocal(name, addend),
-                (elf::R_X86_64_COPY, _) | (_, None) => Pointee::Import(name, addend),
+                (_, None) => Pointee::Import(name, addend),
                 (_, Some(symbol)) => {
                     self.interposable.push(address);
                     Pointee::Local(symbol.address.wrapping_add_signed(addend))
@@ -261,7 +278,7 @@ impl<'data> Elf<'data> {
 
 fn defined<'data>(symbol: ElfSymbol64<'data, '_, LittleEndian>) -> Option<Symbol<'data>> {
     symbol.section_index()?;
-    Some(Symbol { name: symbol.name().ok()?, address: symbol.address(), size: symbol.size() })
+    Some(Symbol { name: symbol.name().ok()?, address: symbol.address(), size: symbol.size(), file: "" })
 }
 
 /// The sections, and the size of the thread-local block.

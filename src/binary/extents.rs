@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::link_map::Content;
-use super::{Elf, LinkMap, Program, Section, SectionKind, names};
+use super::{Elf, LinkMap, Program, Section, SectionKind, names, x86};
 
 /// What code does with an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +30,10 @@ pub struct Extents<'a, 'data> {
     /// Sorted and disjoint.
     named: Vec<Object<'data>>,
     map: &'a LinkMap,
+    /// Their entries change whenever code moves, and may pass for text. Not needed where there is a map.
+    jump_tables: Vec<Range<u64>>,
     /// Every address that code or data refers to, sorted.
-    referenced: Vec<u64>,
+    referenced: &'a [u64],
     /// C's strings end in a NUL. Rust's don't.
     strings_are_terminated: bool,
 }
@@ -70,7 +72,8 @@ impl<'a, 'data> Extents<'a, 'data> {
             overlaps
         });
         let strings_are_terminated = !program.functions.iter().any(|function| names::is_rust(function.name));
-        Self { elf, named, map, referenced: program.survey.data.clone(), strings_are_terminated }
+        let jump_tables = if map.0.is_empty() { x86::jump_tables(program) } else { Vec::new() };
+        Self { elf, named, map, jump_tables, referenced: &program.survey.data, strings_are_terminated }
     }
 
     pub fn named(&self) -> &[Object<'data>] {
@@ -79,6 +82,8 @@ impl<'a, 'data> Extents<'a, 'data> {
 
     /// The object that holds `address`. A pointer just past a section's end belongs to its last object.
     pub fn object_at(&self, address: u64, usage: Use) -> Option<Object<'data>> {
+        // Rust's `main` loads a byte of this, only so that the linker keeps it.
+        self.elf.section_at(address).is_none_or(|section| section.name != ".debug_gdb_scripts").then_some(())?;
         let is_data = |address| self.elf.section_at(address).filter(|it| it.kind != SectionKind::Metadata);
         let (address, section) =
             [address, address.wrapping_sub(1)].into_iter().find_map(|it| Some((it, is_data(it)?)))?;
@@ -93,6 +98,9 @@ impl<'a, 'data> Extents<'a, 'data> {
             } else {
                 object.clone()
             });
+        }
+        if let Err(table) = narrow(&mut gap, address, &self.jump_tables, |table| table) {
+            return Some(Object { range: table.clone(), name: "" });
         }
         let mut content = None;
         if let Err((piece, kind)) = narrow(&mut gap, address, &self.map.0, |(piece, _)| piece) {
@@ -114,6 +122,14 @@ impl<'a, 'data> Extents<'a, 'data> {
         Some(Object { range, name: "" })
     }
 
+    /// The string at `offset` in `host`, if that may be one of its own that the linker stored as the host's tail.
+    pub fn tail_of(&self, host: &Object, offset: u64) -> Option<Object<'data>> {
+        let text = self.elf.bytes(host.range.clone()).strip_suffix(&[0])?;
+        let is_string = self.strings_are_terminated && host.name.is_empty() && text.iter().copied().all(is_text);
+        let is_used_whole = self.referenced.binary_search(&host.range.start).is_ok();
+        (is_string && is_used_whole).then(|| Object { range: host.range.start + offset..host.range.end, name: "" })
+    }
+
     /// The runs of constants that no symbol claims, and that meet this range.
     pub fn unclaimed_constants(&self, range: Range<u64>) -> Vec<Object<'data>> {
         let mut runs = Vec::new();
@@ -121,8 +137,9 @@ impl<'a, 'data> Extents<'a, 'data> {
             let mut address = range.start.max(section.range.start);
             while address < range.end.min(section.range.end) {
                 let mut gap = section.range.clone();
-                if let Err(object) = narrow(&mut gap, address, &self.named, |object| &object.range) {
-                    address = object.range.end;
+                let named = narrow(&mut gap, address, &self.named, |object| &object.range).map_err(|it| &it.range);
+                if let Err(claimed) = named.and_then(|()| narrow(&mut gap, address, &self.jump_tables, |table| table)) {
+                    address = claimed.end;
                     continue;
                 }
                 address = gap.end;

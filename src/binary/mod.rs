@@ -19,7 +19,7 @@ pub mod x86;
 pub use debug_file::debug_file_of;
 pub use debug_info::LineRow;
 pub use declarations::{only_handles_location, reads_position};
-pub use elf::{Elf, Pointee, Section, SectionKind, Symbol};
+pub use elf::{Elf, Pointee, Section, SectionKind};
 pub use extents::{Extents, Object, Use};
 pub use link_map::{Content, LinkMap, map_beside, map_path};
 pub use loading::Linkage;

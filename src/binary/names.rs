@@ -23,6 +23,7 @@ pub fn readable(symbol: &str) -> Cow<'_, str> {
     if let Some(first) = symbol.strip_prefix(FILE_INITIALISER).filter(|first| first.starts_with("_Z")) {
         return format!("{FILE_INITIALISER}{}", readable(first)).into();
     }
+    let symbol = symbol.trim_start_matches("DW.ref.");
     let symbol = coroutine_of(symbol).unwrap_or(symbol);
     let stem = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
     let demangle = |symbol: &str| addr2line::demangle(symbol, gimli::DW_LANG_C_plus_plus);
@@ -32,6 +33,28 @@ pub fn readable(symbol: &str) -> Cow<'_, str> {
         None => None,
     };
     demangled.map_or(stem.into(), Cow::Owned)
+}
+
+/// Whether it is in `std`, or local to a function that is.
+pub fn is_of_cpp_library(symbol: &str) -> bool {
+    symbol.strip_prefix("_Z").is_some_and(|rest| rest.trim_start_matches(['Z', 'N', 'K']).starts_with("St"))
+}
+
+/// A name without its parameters and its templates' arguments, if it is too long to read with them.
+pub fn brief(name: &str) -> String {
+    const LONG: usize = 80;
+    let mut depth = 0_usize;
+    let outside = |letter: char| {
+        let before = depth;
+        depth = (depth + usize::from("<(".contains(letter))).saturating_sub(usize::from(">)".contains(letter)));
+        match (before, depth) {
+            (0, 1) => format!("{letter}…"),
+            (_, 0) => letter.to_string(),
+            _ => String::new(),
+        }
+    };
+    // Rust's `<Type as Trait>::method` has all that matters in its brackets.
+    if name.len() <= LONG || name.starts_with('<') { name.to_owned() } else { name.chars().map(outside).collect() }
 }
 
 /// Whether the compiler wrote this function to start a C++ module, or to start or end gcc's sanitizers.
@@ -64,6 +87,10 @@ mod tests {
         assert_eq!(readable("_Z2f3j.constprop.0"), "f3(unsigned int)");
         assert_eq!(readable("parse.part.0"), "parse");
         assert_eq!(readable("f"), "f", "a C name is not a mangled C++ type");
+        assert_eq!(
+            brief(&format!("std::map<{}>::at(int const&) const", "std::pair<int, int>, ".repeat(4))),
+            "std::map<…>::at(…) const"
+        );
         assert_eq!(owner_of_cold_part("parse.cold.1"), Some("parse"));
         assert_eq!(owner_of_cold_part("parse.colder"), None);
     }

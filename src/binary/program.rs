@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use memmap2::Mmap;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::debug_info::{self, Source};
+use super::declarations::Statics;
 use super::unwind::{self, ExceptionTable, Unwind};
 use super::x86::{self, Listing, Survey, TestTable};
 use super::{Elf, LineRow, Locals, Scope, SectionKind, Unreadable, names};
@@ -58,8 +59,7 @@ pub struct Program<'data> {
     pub with_location_code: FxHashSet<usize>,
     /// Such code may also be where nothing shows it.
     pub hides_position_reads: bool,
-    /// By address, for the objects that state one.
-    pub alignments: FxHashMap<u64, u64>,
+    pub statics: Statics,
     pub test_table: Option<TestTable>,
 }
 
@@ -99,7 +99,7 @@ impl<'data> Program<'data> {
             file_names: debug.file_names,
             with_location_code: debug.with_location_code,
             hides_position_reads: debug.hides_position_reads,
-            alignments: debug.alignments,
+            statics: debug.statics,
         };
         program.project = program.describe_project(debug.sources, scope);
         Ok(program)
@@ -197,6 +197,10 @@ fn find_functions<'data>(elf: &Elf<'data>) -> Result<Vec<Function<'data>>, Unrea
             let next = || inside[index.min(inside.len())..].iter().map(|it| it.0).find(|&next| next > start);
             done =
                 if size == 0 { next().unwrap_or(u64::MAX) } else { start.saturating_add(size) }.min(section.range.end);
+            // A symbol with no size does not own the padding after it, which comes and goes with the layout.
+            if size == 0 && start < done {
+                done = start + x86::length_without_padding(elf.bytes(start..done)).unwrap_or(done - start);
+            }
             if start < done {
                 add(start..done, name);
             }

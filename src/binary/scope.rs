@@ -54,6 +54,8 @@ pub struct Scope {
     pub test_code: Patterns,
     /// Some code may read a panic location's line where debug information does not show it.
     pub hides_position_reads: bool,
+    /// The published crates that are optimised. Any of their functions may do so.
+    pub optimised_crates: Vec<String>,
 }
 
 /// Where toolchains and registries keep sources, even when that is under the root.

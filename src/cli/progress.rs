@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use callgrove::runner::Event;
+use callgrove::store::Chosen;
 use callgrove::tree::{Outcome, TestResult};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -30,22 +31,26 @@ impl Progress {
     }
 
     pub fn show(&self, event: Event) {
-        /// With more selected tests than this, `select` is the place to read their reasons.
-        const MOST_REASONS: usize = 10;
         match event {
             Event::Waiting => output::note(WAITING),
             Event::BuildOutput(line) => output::note(line),
             Event::Warning(message) => output::warning(message),
             Event::Starting(count, selection) => {
                 if self.shows_selection {
-                    let few = Some(&selection.selected[..]).filter(|all| all.len() <= MOST_REASONS).unwrap_or_default();
-                    select::table(few).for_each(|line| output::note(format_args!("  {line}")));
+                    show_reasons(&selection.selected);
                     output::note(select::summary(selection));
                 }
                 self.bar.set_length(count as u64);
                 self.bar.reset_elapsed();
                 self.bar.set_draw_target(ProgressDrawTarget::stderr());
                 (!self.bar.is_hidden()).then(|| self.bar.enable_steady_tick(Duration::from_millis(200)));
+            }
+            Event::Added(tests) => {
+                self.bar.inc_length(tests.len() as u64);
+                self.bar.suspend(|| {
+                    show_reasons(tests);
+                    output::note(format!("{} more, for files that those changed", output::count(tests.len(), "test")));
+                });
             }
             Event::Started(name) => self.update(|running| running.push(name.to_owned())),
             Event::Finished(result) => {
@@ -71,6 +76,14 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+fn show_reasons(tests: &[Chosen]) {
+    /// With more selected tests than this, `select` is the place to read their reasons.
+    const MOST_REASONS: usize = 10;
+    if tests.len() <= MOST_REASONS {
+        select::table(tests).for_each(|line| output::note(format_args!("  {line}")));
     }
 }
 

@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use super::memory_file::{Plain, path_of, short_path};
+use super::memory_file::{Plain, short_path};
 use super::{Area, Capture, Exit, Invocation, Tracer};
 use crate::probe::layout::ForkRequest;
 
@@ -41,7 +41,7 @@ impl ForkServer {
         output: &Capture,
         timeout: Option<Duration>,
     ) -> io::Result<Exit> {
-        let (area_name, output_path) = (short_path(&area.name()), short_path(&path_of(output.writer())));
+        let (area_name, output_path) = (short_path(&area.name()), short_path(&output.path()));
         let mut request =
             ForkRequest { area: area_name, output: output_path, descriptor, name_length: name.len() as u64 };
         let start = Instant::now();

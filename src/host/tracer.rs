@@ -144,10 +144,7 @@ impl Tracer {
     ) -> io::Result<Exit> {
         let Streams { input, output, errors } = streams;
         let mut command = self.command(invocation, area.as_deref());
-        command
-            .stdin(input.map_or_else(Stdio::null, Stdio::from))
-            .stdout(output.writer().try_clone()?)
-            .stderr(errors.writer().try_clone()?);
+        command.stdin(input.map_or_else(Stdio::null, Stdio::from)).stdout(output.writer()?).stderr(errors.writer()?);
         let start = Instant::now();
         let mut child = command.spawn()?;
         area.into_iter().for_each(|area| area.expect(child.id(), invocation.program()));

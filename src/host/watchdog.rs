@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::capture::Flow;
 use super::{Capture, Ending, Exit};
 use crate::Interrupt;
 
 const TICK: Duration = Duration::from_millis(10);
 /// While a test is printing.
-const SHORT_TICK: Duration = Duration::from_millis(1);
+const SHORT_TICK: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 struct Watch {
@@ -42,7 +43,7 @@ impl Watchdog {
             let mut tick = TICK;
             while receiver.recv_timeout(std::mem::replace(&mut tick, TICK)) == Err(RecvTimeoutError::Timeout) {
                 for (&group, watch) in shared.lock().unwrap().iter_mut().filter(|(_, watch)| watch.is_test) {
-                    if watch.outputs.iter().filter(|output| output.drain()).count() > 0 {
+                    if watch.outputs.iter().filter(|output| output.drain() == Flow::Busy).count() > 0 {
                         tick = SHORT_TICK;
                     }
                     watch.ending = match watch.deadline {

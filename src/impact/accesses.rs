@@ -69,6 +69,8 @@ pub struct Files {
     pub made_anew: Vec<PathBuf>,
     /// Those that it adds to, and so holds something else after each run.
     pub extended: FxHashSet<PathBuf>,
+    /// All that it writes, makes, renames or removes, and whether each was there before.
+    pub changed: BTreeMap<PathBuf, bool>,
     /// New names for what was already there.
     pub aliases: FxHashMap<PathBuf, PathBuf>,
     /// The first of each kind of use of each path.
@@ -129,6 +131,10 @@ impl Files {
             let is_own_link = existence(stamp) == LINK && files.aliases.contains_key(&name);
             let path = if is_own_link { name.clone() } else { files.original(name.clone()) };
             files.own.extend(is_own_link.then(|| name.clone()));
+            let is_in_vain = kind == event::MADE && is_there;
+            if (event::OVERWRITTEN..=event::ALIAS).contains(&kind) && kind != event::ALIAS_SOURCE && !is_in_vain {
+                files.changed.entry(name.clone()).or_insert(is_there);
+            }
             match kind {
                 event::READ | event::LOOKED_FOR | event::LISTED | event::READ_LINK => files.note_use(path, kind, stamp),
                 event::EXEC => files.note_use(path, event::LOOKED_FOR, stamp),

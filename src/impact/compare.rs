@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::snapshot::{NodeKind, Snapshot};
+use crate::binary::names::brief;
 
 /// Indexes [`Comparison::pairs`].
 pub type PairId = NodeIndex;
@@ -41,18 +42,21 @@ pub struct Comparison<'a> {
     /// The old and the new nodes that may have only one partner, and already have it.
     taken: [FxHashSet<NodeIndex>; 2],
     names: OnceLock<[FxHashSet<String>; 2]>,
-    data_by_symbol: OnceLock<FxHashMap<&'a str, Option<NodeIndex>>>,
+    data_by_symbol: OnceLock<FxHashMap<(&'a str, u32), Option<NodeIndex>>>,
 }
 
 /// For each pair that leads to a difference, the next pair on the way there; itself, if it is the difference.
 pub struct Taint(Vec<Option<PairId>>);
 
-/// `None` for a symbol that several objects have.
-fn data_by_symbol(snapshot: &Snapshot) -> FxHashMap<&str, Option<NodeIndex>> {
+/// By symbol and file. `None` where several objects have both.
+fn data_by_symbol(snapshot: &Snapshot) -> FxHashMap<(&str, u32), Option<NodeIndex>> {
     let mut nodes = FxHashMap::default();
     let is_data = |&node: &NodeIndex| matches!(snapshot.graph[node].kind, NodeKind::Constant | NodeKind::Variable);
     for node in snapshot.graph.node_indices().filter(is_data) {
-        nodes.entry(snapshot.symbol(node)).and_modify(|only| *only = None).or_insert(Some(node));
+        nodes
+            .entry((snapshot.symbol(node), snapshot.graph[node].file))
+            .and_modify(|only| *only = None)
+            .or_insert(Some(node));
     }
     nodes
 }
@@ -144,7 +148,8 @@ impl<'a> Comparison<'a> {
             return (before.len() == after.len()).then(|| before.into_iter().zip(after).collect());
         }
         let namesake = |node: NodeIndex| {
-            self.data_by_symbol.get_or_init(|| data_by_symbol(self.new)).get(self.old.symbol(node)).copied().flatten()
+            let key = (self.old.symbol(node), self.old.graph[node].file);
+            self.data_by_symbol.get_or_init(|| data_by_symbol(self.new)).get(&key).copied().flatten()
         };
         before
             .iter()
@@ -238,8 +243,8 @@ impl<'a> Comparison<'a> {
             std::iter::successors(Some(pair), |&at| taint.0[at.index()].filter(|&next| next != at)).collect();
         let last = &self.pairs[path[path.len() - 1]];
         let named =
-            path.iter().map(|&pair| self.old.name(self.pairs[pair].old).into_owned()).filter(|name| !name.is_empty());
-        let mut names: Vec<_> = start.map(str::to_owned).into_iter().chain(named).collect();
+            path.iter().map(|&pair| brief(&self.old.name(self.pairs[pair].old))).filter(|name| !name.is_empty());
+        let mut names: Vec<_> = start.map(brief).into_iter().chain(named).collect();
         match self.old.graph[last.old].kind {
             _ if !self.old.symbol(last.old).is_empty() => {}
             _ if last.difference == Some(Difference::Position) => names.push("a panic's line number".to_owned()),

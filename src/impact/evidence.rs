@@ -1,10 +1,11 @@
 //! All that a test was seen to depend on.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Marks, Place};
+use super::{Input, Marks, Output, Place};
 use crate::format::blob::Kind;
 use crate::store::ImageId;
 
@@ -12,14 +13,15 @@ use crate::store::ImageId;
 pub struct Evidence {
     /// A salted hash of how the test is run and judged.
     pub definition: u128,
+    /// The time limit that it ran under. Only a tighter one can make it fail.
+    pub timeout: Option<Duration>,
     /// Why this is not all, so that the test must always run.
     pub untraced: Option<String>,
     pub modules: Vec<ModuleTrace>,
     /// The other programs and libraries that it loaded. Their content is among the inputs.
     pub foreign: Vec<Place>,
     pub inputs: Vec<Input>,
-    /// The files that it wrote and left.
-    pub outputs: Vec<Place>,
+    pub outputs: Vec<Output>,
     pub lineage: Lineage,
     /// The names that it looked up with `dlsym`.
     pub symbols: Vec<String>,

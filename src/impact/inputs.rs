@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digests::{ABSENT, attributes, existence};
 use super::{Digests, Place, hash_of, looks_secret, stamp_of};
+use crate::paths;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -17,6 +18,8 @@ pub type Environment = BTreeMap<OsString, OsString>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Subject {
     Content(Place),
+    /// The content of a program that it also ran.
+    OwnProgram(Place),
     /// Its type, size and permissions, or that it is not there.
     Attributes(Place),
     /// Only its type, or that it is not there.
@@ -63,15 +66,12 @@ impl<'a> Surroundings<'a> {
 
     /// A hash that gives no help in guessing the text, and is the same in a checkout elsewhere.
     pub fn salted<T: AsRef<OsStr>>(&self, parts: impl IntoIterator<Item = T>) -> u128 {
-        let root = self.root.as_os_str().as_bytes();
         let mut hasher = blake3::Hasher::new_keyed(&self.salt);
         for part in parts {
-            let mut rest = part.as_ref().as_bytes();
-            while let Some(at) = memchr::memmem::find(rest, root).filter(|_| root.len() > 1) {
-                hasher.update(&rest[..at]).update(b"\0root");
-                rest = &rest[at + root.len()..];
+            for piece in paths::around_root(self.root, part.as_ref().as_bytes()) {
+                hasher.update(piece).update(b"\0");
             }
-            hasher.update(rest).update(b"\0end");
+            hasher.update(b"\0end");
         }
         u128::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
@@ -87,7 +87,7 @@ impl<'a> Surroundings<'a> {
             (stamp_of(fs::metadata(&path)), path)
         };
         match subject {
-            Subject::Content(place) => {
+            Subject::Content(place) | Subject::OwnProgram(place) => {
                 let (stamp, path) = stamped(place);
                 self.digests.content(&path, stamp)
             }
@@ -127,6 +127,7 @@ impl Subject {
     pub fn place(&self) -> Option<&Place> {
         match self {
             Self::Content(place)
+            | Self::OwnProgram(place)
             | Self::Attributes(place)
             | Self::Existence(place)
             | Self::Link(place)
@@ -153,6 +154,9 @@ impl Input {
                 Some(name) => format!("it reads the whole environment, where ${} looks secret", name.display()),
                 None => "it reads the whole environment, which changed".to_owned(),
             },
+            (Subject::OwnProgram(place), _) => {
+                format!("it reads {place}, which changed; if that is for a backtrace, try RUST_BACKTRACE=0")
+            }
             (Subject::Destination(place), _) => format!("{place} leads somewhere else"),
             (Subject::Leftover(place), _) => format!("it left {place} behind, and has not yet run with that there"),
             (Subject::Listing(place), Some(_)) => format!("the list of files in {place} changed"),

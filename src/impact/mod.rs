@@ -30,4 +30,4 @@ pub use marks::Marks;
 pub use place::{Place, Places};
 pub use secrets::looks_secret;
 pub use snapshot::{Bodies, Body, FunctionEntry, NodeKind, Snapshot};
-pub use uses::Uses;
+pub use uses::{Effect, Output, Uses};

@@ -87,7 +87,24 @@ impl<'a> Places<'a> {
     }
 
     pub fn of(&self, path: &Path) -> Place {
-        let (mut pieces, mut rest) = (Vec::new(), paths::relative_to(self.root, path).as_os_str().as_bytes());
+        self.hiding_values(paths::relative_to(self.root, path))
+    }
+
+    /// For a path outside the project that may move with it, as `../data` would, its place from the root.
+    /// Nothing tells whether it does, so both places count.
+    pub fn beside_project(&self, path: &Path) -> Option<Place> {
+        let (steps, common) = self.root.ancestors().enumerate().find(|(_, folder)| path.starts_with(folder))?;
+        let rest = path.strip_prefix(common).ok()?;
+        // Such as `~/.cargo`.
+        let is_hidden = rest.as_os_str().as_bytes().starts_with(b".");
+        let from_root = std::iter::repeat_n(Path::new(".."), steps).chain([rest]).collect::<PathBuf>();
+        // A path that holds a variable's value follows the variable.
+        let is_plain = self.of(path).0.iter().all(|piece| matches!(piece, Piece::Text(_)));
+        (steps > 0 && common.parent().is_some() && !is_hidden && is_plain).then(|| self.hiding_values(&from_root))
+    }
+
+    fn hiding_values(&self, path: &Path) -> Place {
+        let (mut pieces, mut rest) = (Vec::new(), path.as_os_str().as_bytes());
         let text = |bytes: &[u8]| (!bytes.is_empty()).then(|| Piece::Text(bytes.to_vec()));
         loop {
             let find = |(entry, piece): &'_ (&'a [u8], Piece)| {

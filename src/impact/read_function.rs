@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::snapshot::{BodyReference, NodeKind};
 use super::targets::{Aim, Description, Resolver, Thing};
 use crate::binary::x86::{Listing, Shape, Target, references};
-use crate::binary::{Use, names};
+use crate::binary::{Function, Use, names};
 
 /// A function's node, and what its body needs. Numbers index the description's references.
 pub struct Read<'data> {
@@ -22,7 +22,9 @@ pub struct Read<'data> {
 
 struct Reader<'a, 'data> {
     resolver: &'a Resolver<'a, 'data>,
+    function: usize,
     range: &'a Range<u64>,
+    is_projects: bool,
     is_rust: bool,
     /// An optimiser may have turned `table[i - 1]` into an address just before the table.
     may_bias: bool,
@@ -46,6 +48,12 @@ impl<'data> Reader<'_, 'data> {
     fn follow(&mut self, target: Target) -> [Option<(u32, u64)>; 2] {
         let resolver = self.resolver;
         let main = match target {
+            // clang jumps to the end of a function after a call that can't return.
+            Target::Control(address)
+                if address == self.range.end && Function::index_at(&resolver.program.functions, address).is_none() =>
+            {
+                Some(self.refer((Thing::Nothing, 0)))
+            }
             Target::Control(address) => Some(self.refer_to(address)),
             Target::ThreadLocal(offset) => Some(self.refer(resolver.thread_local(offset))),
             Target::MaybeDistances(address) => self.follow_distances(address),
@@ -59,9 +67,11 @@ impl<'data> Reader<'_, 'data> {
             }
             Target::Memory(address, usage) => {
                 let aim = resolver.resolve(address, usage);
+                let aim = if self.is_projects { aim } else { resolver.without_host(aim) };
+                let optimised = self.may_bias.then_some(self.function);
                 let has_neighbours =
                     usage == Use::Address && matches!(aim.0, Thing::Data(_)) && (!self.is_rust || self.may_bias);
-                let neighbours = has_neighbours.then(|| self.refer((resolver.neighbours(address, self.may_bias), 0)));
+                let neighbours = has_neighbours.then(|| self.refer((resolver.neighbours(address, optimised), 0)));
                 return [Some(self.refer(aim)), neighbours];
             }
         };
@@ -90,7 +100,17 @@ pub fn read_function<'data>(resolver: &Resolver<'_, 'data>, index: usize) -> Rea
     let may_bias =
         own.is_some_and(|own| program.project[own].locals.is_optimized) || !is_rust && !listing.has_frame_pointer();
     let (hasher, things, tables) = Default::default();
-    let mut reader = Reader { resolver, range: &function.range, is_rust, may_bias, hasher, things, tables };
+    let mut reader = Reader {
+        resolver,
+        function: index,
+        range: &function.range,
+        is_projects: own.is_some(),
+        is_rust,
+        may_bias,
+        hasher,
+        things,
+        tables,
+    };
 
     let (mut code, mut fields) = (program.code(index).to_vec(), Vec::new());
     for reference in references(program, index, &listing) {
@@ -122,8 +142,7 @@ pub fn read_function<'data>(resolver: &Resolver<'_, 'data>, index: usize) -> Rea
 
     let (kind, handlers) =
         (own.map_or(NodeKind::Function, |own| NodeKind::Project(own as u32)), first_handler..things.len());
-    let mut description =
-        Description { kind, hash: hasher.finish(), position: 0, symbol: function.name, references: things };
+    let mut description = Description::new(kind, hasher.finish(), function.name, things);
     // libtest's `main` names every test, and each is compared from its own descriptor instead.
     if program.test_table.as_ref().is_some_and(|table| table.main == index) || function.is_crt_stub() {
         description.references.retain(|thing| matches!(thing, Thing::Function(_)));

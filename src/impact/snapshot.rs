@@ -42,6 +42,8 @@ pub struct Node {
     pub position: u64,
     /// Its symbol, in [`Index::symbols`].
     pub symbol: Range<u32>,
+    /// For a local object, a hash of its source file's name. Many files have a `static` of one name.
+    pub file: u32,
 }
 
 /// Hashes don't shrink as variable-width numbers, and are slow to read as them.

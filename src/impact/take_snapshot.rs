@@ -8,8 +8,9 @@ use indexmap::IndexSet;
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
+use regex::Regex;
 use rustc_hash::FxBuildHasher;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::read_function::read_function;
 use super::snapshot::{
@@ -17,14 +18,15 @@ use super::snapshot::{
 };
 use super::targets::{Description, Resolver, Thing};
 use crate::binary::{
-    Content, Extents, LinkMap, Object, Pointee, Program, ProjectFunction, Scope, Section, SectionKind, Symbol, Use,
-    names, only_handles_location, reads_position,
+    Content, Extents, LinkMap, Object, Program, ProjectFunction, Scope, Section, SectionKind, Use, names,
+    only_handles_location, reads_position,
 };
+use crate::paths;
 
 impl Snapshot {
     pub fn take(program: &Program, map: &LinkMap, scope: &Scope) -> Self {
         let masks_positions = !scope.hides_position_reads && !program.hides_position_reads;
-        let resolver = Resolver { program, extents: Extents::new(program, map), masks_positions };
+        let resolver = Resolver { program, extents: Extents::new(program, map), masks_positions, root: &scope.root };
         let functions: Vec<_> =
             (0..program.functions.len()).into_par_iter().map(|index| read_function(&resolver, index)).collect();
         let mut builder = Builder {
@@ -37,7 +39,7 @@ impl Snapshot {
         let starts: Vec<_> = functions.iter().map(|function| builder.add(&function.description)).collect();
         builder.add_entry_points();
         builder.describe_new_things();
-        builder.add_startup(map, scope, functions.iter().flat_map(|function| function.tables.iter().copied()));
+        builder.add_startup(map, functions.iter().flat_map(|function| function.tables.iter().copied()));
 
         let body = |function: &ProjectFunction| {
             let (read, targets) = (&functions[function.function], &builder.references[starts[function.function]..]);
@@ -59,7 +61,7 @@ impl Snapshot {
         let Builder { nodes, references, mut index, .. } = builder;
         let graph = graph_of(nodes, &references).expect("every reference was given a node");
 
-        let (readers, serial) = (position_readers(program, &graph), serial_users(program, &graph));
+        let (readers, serial) = (position_readers(program, scope, &graph), serial_users(program, &graph));
         let entry = |function: &ProjectFunction| FunctionEntry {
             node: function.function as u32,
             edge_marks: function.edge_marks.clone(),
@@ -97,11 +99,12 @@ impl<'data> Builder<'_, 'data> {
 
     /// Adds the next node, and returns where its references start.
     fn add(&mut self, description: &Description<'data>) -> usize {
-        let &Description { kind, hash, position, symbol, ref references } = description;
+        let &Description { kind, hash, position, symbol, file, ref references } = description;
         let (start, symbol_start) = (self.references.len(), self.index.symbols.len() as u32);
         self.index.symbols.push_str(symbol);
         let symbol = symbol_start..self.index.symbols.len() as u32;
-        self.nodes.push((Node { kind, hash, position, symbol }, references.len() as u32));
+        let file = if file.is_empty() { 0 } else { xxh3_64(file.as_bytes()) as u32 };
+        self.nodes.push((Node { kind, hash, position, symbol, file }, references.len() as u32));
         for thing in references {
             let node = self.node_of(thing);
             self.references.push(node);
@@ -124,12 +127,7 @@ impl<'data> Builder<'_, 'data> {
 
     fn add_entry_points(&mut self) {
         let program = self.resolver.program;
-        // A variable that the loader copies in is a library's, though the program's table defines it.
-        let is_own = |symbol: &&Symbol| {
-            !matches!(program.elf.pointer_at(symbol.address), Some(Pointee::Import(..)))
-                || !program.elf.bytes(symbol.address..u64::MAX).is_empty()
-        };
-        for symbol in program.elf.exports.iter().filter(is_own) {
+        for symbol in &program.elf.exports {
             let is_thread_local = program.elf.thread_locals.iter().any(|it| it.name == symbol.name);
             let node = match is_thread_local {
                 true => self.node_of(&self.resolver.thread_local(symbol.address).0),
@@ -186,7 +184,7 @@ impl<'data> Builder<'_, 'data> {
     }
 
     /// The last node: the entry point, the initialisers, and any data that nothing was seen to refer to.
-    fn add_startup(&mut self, map: &LinkMap, scope: &Scope, jump_tables: impl Iterator<Item = u64>) {
+    fn add_startup(&mut self, map: &LinkMap, jump_tables: impl Iterator<Item = u64>) {
         let elf = &self.resolver.program.elf;
         let sections = elf
             .sections
@@ -204,19 +202,11 @@ impl<'data> Builder<'_, 'data> {
         things.extend(orphans);
 
         let mut hasher = Xxh3Default::new();
-        let root = scope.root.to_string_lossy();
-        elf.needed()
-            .chain(elf.search_path())
-            .for_each(|request| String::from_utf8_lossy(request).replace(&*root, "").hash(&mut hasher));
+        let requests = elf.needed().chain(elf.search_path());
+        requests.flat_map(|it| paths::around_root(self.resolver.root, it)).for_each(|part| part.hash(&mut hasher));
         elf.load_modes().for_each(|mode| mode.hash(&mut hasher));
         self.index.startup = self.nodes.len() as u32;
-        self.add(&Description {
-            kind: NodeKind::Startup,
-            hash: hasher.finish(),
-            position: 0,
-            symbol: "",
-            references: things,
-        });
+        self.add(&Description::new(NodeKind::Startup, hasher.finish(), "", things));
     }
 }
 
@@ -232,10 +222,14 @@ fn leading_to(graph: &Graph, ends: impl Iterator<Item = usize>, passes: impl Fn(
     found
 }
 
-fn position_readers(program: &Program, graph: &Graph) -> FixedBitSet {
+fn position_readers(program: &Program, scope: &Scope, graph: &Graph) -> FixedBitSet {
+    let names: Vec<_> = scope.optimised_crates.iter().map(|name| regex::escape(name)).collect();
+    let optimised = (!names.is_empty()).then(|| Regex::new(&names.join("|")));
     let reads = |index: &usize| {
         let symbol = program.functions[*index].name;
-        reads_position(symbol) || program.with_location_code.contains(index) && !only_handles_location(symbol)
+        optimised.as_ref().is_some_and(|it| it.as_ref().map_or(true, |it| it.is_match(symbol)))
+            || reads_position(symbol)
+            || program.with_location_code.contains(index) && !only_handles_location(symbol)
     };
     // What the standard panic message prints is no part of a test's result.
     let passes = |node: NodeIndex| match program.functions.get(node.index()) {

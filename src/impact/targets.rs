@@ -2,12 +2,14 @@
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::snapshot::NodeKind;
 use crate::binary::x86::stub_slot;
 use crate::binary::{Extents, Function, Object, Pointee, Program, SectionKind, Use, names};
+use crate::paths;
 
 /// Something that becomes a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,13 +47,21 @@ pub struct Description<'data> {
     pub hash: u64,
     pub position: u64,
     pub symbol: &'data str,
+    pub file: &'data str,
     pub references: Vec<Thing<'data>>,
+}
+
+impl<'data> Description<'data> {
+    pub fn new(kind: NodeKind, hash: u64, symbol: &'data str, references: Vec<Thing<'data>>) -> Self {
+        Self { kind, hash, position: 0, symbol, file: "", references }
+    }
 }
 
 pub struct Resolver<'a, 'data> {
     pub program: &'a Program<'data>,
     pub extents: Extents<'a, 'data>,
     pub masks_positions: bool,
+    pub root: &'a Path,
 }
 
 impl<'data> Resolver<'_, 'data> {
@@ -131,15 +141,28 @@ impl<'data> Resolver<'_, 'data> {
         }
     }
 
-    /// The object that ends at `address`, since C may point just past one, and perhaps those that start soon after.
-    pub fn neighbours(&self, address: u64, may_be_biased: bool) -> Thing<'data> {
+    /// The object that ends at `address`, since C may point just past one. For an optimised function, also those that
+    /// start soon after and that it can name.
+    pub fn neighbours(&self, address: u64, optimised_function: Option<usize>) -> Thing<'data> {
         let named = self.extents.named();
-        let reach = address + if may_be_biased { LARGEST_BIAS } else { 0 };
+        let reach = address + optimised_function.map_or(0, |_| LARGEST_BIAS);
         let near =
             named[named.partition_point(|it| it.range.end < address)..].iter().take_while(|it| it.range.start <= reach);
-        Thing::Named(
-            near.filter(|it| !it.range.contains(&address)).cloned().map(Thing::Data).filter(Thing::has_name).collect(),
-        )
+        let may_be_meant = |it: &&Object| {
+            let is_visible = |function| self.program.statics.is_visible_to(it.range.start, function);
+            !it.range.contains(&address) && (it.range.end == address || optimised_function.is_none_or(is_visible))
+        };
+        Thing::Named(near.filter(may_be_meant).cloned().map(Thing::Data).filter(Thing::has_name).collect())
+    }
+
+    /// For other people's code and tables. Their short strings end up as the tails of the project's longer ones.
+    pub fn without_host(&self, aim: Aim<'data>) -> Aim<'data> {
+        match &aim {
+            (Thing::Data(host), offset @ 1..INTERPOSABLE) => {
+                self.extents.tail_of(host, *offset).map_or(aim, |tail| (Thing::Data(tail), 0))
+            }
+            _ => aim,
+        }
     }
 
     /// The constants with no symbol that an index added to `address` may be meant for.
@@ -170,17 +193,13 @@ impl<'data> Resolver<'_, 'data> {
             }
             Thing::Import(name) => {
                 let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
-                Description { kind: NodeKind::Import, hash, position: 0, symbol: name, references: Vec::new() }
+                Description::new(NodeKind::Import, hash, name, Vec::new())
             }
-            Thing::Named(things) => {
-                Description { kind: NodeKind::Named, hash: 0, position: 0, symbol: "", references: things.clone() }
-            }
+            Thing::Named(things) => Description::new(NodeKind::Named, 0, "", things.clone()),
             Thing::AllNamed => self.describe(&Thing::Named(
                 self.extents.named().iter().cloned().map(Thing::Data).filter(Thing::has_name).collect(),
             )),
-            Thing::Nothing | Thing::Function(_) => {
-                Description { kind: NodeKind::Constant, hash: 0, position: 0, symbol: "", references: Vec::new() }
-            }
+            Thing::Nothing | Thing::Function(_) => Description::new(NodeKind::Constant, 0, "", Vec::new()),
         }
     }
 
@@ -196,11 +215,12 @@ impl<'data> Resolver<'_, 'data> {
         // Tables that the C++ compiler makes never point past an object.
         let is_c_variable = !object.name.is_empty() && !object.name.starts_with("_ZT") && !names::is_rust(object.name);
         for &(address, pointee) in elf.pointers_in(content.clone()) {
-            let (at, (thing, offset)) = (address - content.start, self.as_bound(address, self.follow(pointee)));
+            let (at, aim) = (address - content.start, self.as_bound(address, self.follow(pointee)));
+            let (thing, offset) = if names::is_of_cpp_library(object.name) { self.without_host(aim) } else { aim };
             mask(at..at + 8);
             (at, offset).hash(&mut hasher);
             if let (Pointee::Local(to), Thing::Data(_), true) = (pointee, &thing, is_c_variable) {
-                references.push(self.neighbours(to, false));
+                references.push(self.neighbours(to, None));
             }
             references.push(thing);
         }
@@ -216,9 +236,13 @@ impl<'data> Resolver<'_, 'data> {
         }
         // Zeros at the end say no more than the size, and may be in a section with no content.
         let length = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        (object.range.end - object.range.start, &bytes[..length]).hash(&mut hasher);
-        self.program.alignments.get(&content.start).hash(&mut hasher);
-        Description { kind, hash: hasher.finish(), position, symbol: object.name, references }
+        (object.range.end - object.range.start - length as u64).hash(&mut hasher);
+        // Paths in the project, such as `__FILE__`, are the same in a checkout elsewhere.
+        paths::around_root(self.root, &bytes[..length]).for_each(|part| part.hash(&mut hasher));
+        self.program.statics.alignment(content.start).hash(&mut hasher);
+        let symbol = elf.objects.binary_search_by_key(&(content.start, object.name), |it| (it.address, it.name));
+        let file = symbol.map_or("", |index| elf.objects[index].file);
+        Description { position, file, ..Description::new(kind, hasher.finish(), object.name, references) }
     }
 
     /// A `Location` is a file name, a line and a column. Unlike any `&str`, its name is followed by a NUL of its own.

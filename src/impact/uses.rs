@@ -1,18 +1,34 @@
 //! Turns a test's accesses into its inputs and outputs. What it made itself is no input.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::accesses::{EXISTS, Files};
 use super::digests::{ABSENT, attributes, existence, is_regular, stamp_of};
 use super::{Access, Environment, Input, Place, Places, Subject, Surroundings};
 use crate::probe::layout::{FileStamp, event};
 
-/// What a test takes from the world, and the files that it leaves there.
+/// A file or folder that a test left otherwise than it found it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Output {
+    pub place: Place,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Effect {
+    MadeOrRemoved,
+    Rewritten,
+    AddedTo,
+}
+
+/// What a test takes from the world, and what it leaves there.
 pub struct Uses {
     pub inputs: Vec<Input>,
-    pub outputs: Vec<Place>,
+    pub outputs: Vec<Output>,
 }
 
 impl Uses {
@@ -30,7 +46,9 @@ impl Uses {
 
         for ((path, kind), &stamp) in &files.used {
             if !files.is_own_doing(path, *kind, stamp) {
-                states.extend(judge.destination(path, *kind).into_iter().chain([judge.input(path, *kind, stamp)]));
+                let places = [places.of(path)].into_iter().chain(places.beside_project(path));
+                states.extend(places.map(|place| judge.input(path, place, *kind, stamp)));
+                states.extend(judge.destination(path, *kind));
             }
         }
         let (left, removed): (Vec<_>, Vec<_>) = files.made_anew.iter().partition(|path| path.exists());
@@ -43,10 +61,18 @@ impl Uses {
             states.entry(Subject::Existence(places.of(path))).or_insert(Some(ABSENT));
         }
 
-        let written = files.own.iter().chain(&files.extended).chain(files.aliases.keys());
-        let outputs: BTreeSet<_> = written.filter(|path| path.is_file()).map(|path| places.of(path)).collect();
+        let output = |(path, &was_there): (&PathBuf, &bool)| {
+            let effect = match path.symlink_metadata().is_ok() {
+                is_there if is_there != was_there => Effect::MadeOrRemoved,
+                false => return None,
+                true if files.extended.contains(path) => Effect::AddedTo,
+                true => Effect::Rewritten,
+            };
+            Some(Output { place: places.of(path), effect })
+        };
+        let outputs = files.changed.iter().filter_map(output).collect();
         let inputs = states.into_iter().map(|(subject, state)| Input { subject, state }).collect();
-        Self { inputs, outputs: outputs.into_iter().collect() }
+        Self { inputs, outputs }
     }
 }
 
@@ -79,8 +105,8 @@ impl Judge<'_> {
         has_links.then(|| self.as_it_is_now(Subject::Destination(self.places.of(path))))
     }
 
-    fn input(&self, path: &Path, kind: u16, stamp: FileStamp) -> (Subject, Option<u128>) {
-        let (files, place) = (self.files, self.places.of(path));
+    fn input(&self, path: &Path, place: Place, kind: u16, stamp: FileStamp) -> (Subject, Option<u128>) {
+        let files = self.files;
         let is_program = || {
             self.programs.contains(&path)
                 || is_regular(stamp) && path.canonicalize().is_ok_and(|it| self.programs.contains(&it.as_path()))
@@ -91,6 +117,7 @@ impl Judge<'_> {
                 let (subject, state) = self.as_it_is_now(Subject::Listing(place));
                 (subject, state.filter(|_| files.altered.contains(path) || stamp_of(fs::metadata(path)) == stamp))
             }
+            event::READ if self.programs.contains(&path) => (Subject::OwnProgram(place), content()),
             event::READ => (Subject::Content(place), content()),
             event::READ_LINK if path.is_symlink() => self.as_it_is_now(Subject::Link(place)),
             _ if kind == EXISTS || files.cleared.contains(path) || is_program() => {

@@ -58,17 +58,11 @@ impl Sequence {
         self.rearranged(&Vec::from_iter(tests.iter().copied().map(Some)))
     }
 
-    /// With these links too, each from one of `tests` tests to a prerequisite, less any that would make a cycle.
+    /// With these links too, each from one of `tests` tests to one that [`Self::arrange`] puts earlier.
     #[cfg(probes)]
-    pub(crate) fn with_links(&self, tests: usize, links: Vec<(usize, usize)>) -> Self {
-        let mut graph = self.graph.clone();
-        for (test, before) in links.into_iter().map(|(test, before)| (NodeIndex::new(test), NodeIndex::new(before))) {
-            (graph.node_count()..tests).for_each(|_| _ = graph.add_node(()));
-            if !petgraph::algo::has_path_connecting(&graph, before, test, None) {
-                graph.update_edge(test, before, ());
-            }
-        }
-        Self { graph }
+    pub(crate) fn with_links(&self, tests: usize, links: &[(usize, usize)]) -> Self {
+        let own = self.graph.raw_edges().iter().map(|edge| (edge.source().index(), edge.target().index()));
+        Self::from_edges(tests, own.chain(links.iter().copied()).collect())
     }
 
     /// Whether tests may run in any order.

@@ -225,6 +225,8 @@ impl Session<'_> {
 fn outside_objection(test: &Test, evidence: &Evidence, surroundings: &Surroundings, states: &States) -> Option<String> {
     if let Some(cause) = &evidence.untraced {
         return Some(format!("it is not fully traced: {cause}"));
+    } else if test.timeout.is_some_and(|limit| evidence.timeout.is_none_or(|earlier| limit < earlier)) {
+        return Some("its time limit is tighter than before".to_owned());
     } else if evidence.definition != definition(test, surroundings) {
         return Some(
             match test.job {

@@ -73,6 +73,9 @@ impl Worker<'_> {
             Ok(Exit { status, ending: Ending::ByItself, .. }) => status.code(),
             _ => None,
         };
+        if status.is_some() && (own.is_some() || command.criteria.needs_whole_output()) {
+            own.as_ref().unwrap_or(errors).wait_for_end();
+        }
         let mut verdict = Verdict::of(exit, &invocation, "");
         // A crash or a timeout fails whatever the criteria say.
         if let Some(status) = status {

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::Session;
 use super::plan::Decision;
 use crate::format::blob;
-use crate::impact::{Evidence, Lineage, Subject};
-use crate::matrix::Sequence;
+use crate::impact::{Evidence, Lineage};
 use crate::store::History;
 
 impl Session<'_> {
@@ -46,21 +45,5 @@ impl Session<'_> {
             let version = kept.map_or_else(rand::random, |trial| trial.evidence.lineage.version);
             decision.lineage = Lineage { version, earlier };
         }
-    }
-
-    /// The suite's ordering, in which a test also follows the last one before it to write a file that it reads.
-    pub(super) fn ordering_with_files(&self, decisions: &[Decision]) -> Sequence {
-        let (tests, surroundings) = (&self.suite.tests, self.surroundings());
-        let (mut writers, mut links) = (HashMap::new(), Vec::new());
-        for (index, trial) in decisions.iter().enumerate().filter_map(|(index, it)| Some((index, it.trial.as_ref()?))) {
-            let path = |place| surroundings.path(place, tests[index].environment());
-            for input in trial.evidence.inputs.iter().filter(|_| !writers.is_empty()) {
-                if let Subject::Content(place) = &input.subject {
-                    links.extend(writers.get(&path(place)).map(|&writer| (index, writer)));
-                }
-            }
-            writers.extend(trial.evidence.outputs.iter().map(|place| (path(place), index)));
-        }
-        self.suite.ordering.with_links(tests.len(), links)
     }
 }

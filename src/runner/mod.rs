@@ -26,6 +26,7 @@ mod schedule;
 mod sequence;
 mod session;
 mod shard;
+mod shared_files;
 mod shell;
 mod techniques;
 mod verdict;

@@ -26,8 +26,7 @@ pub struct Observation {
 
 /// A salted hash of how a test is run and judged.
 pub fn definition(test: &Test, surroundings: &Surroundings) -> u128 {
-    let mut parts: Vec<OsString> =
-        vec![format!("{:?}", (test.timeout, &test.after, &test.needs, test.is_fixture)).into()];
+    let mut parts: Vec<OsString> = vec![format!("{:?}", (&test.after, &test.needs, test.is_fixture)).into()];
     parts.extend(test.inputs.iter().map(Into::into));
     for prefix in TUNING_PREFIXES {
         let from_prefix = test.environment().range(OsString::from(prefix)..);

@@ -11,6 +11,16 @@ use crate::suite::Test;
 use crate::tree::Outcome;
 use crate::{Error, Result};
 
+/// Which tests a plan selects.
+#[derive(Clone, Copy)]
+pub enum Aim<'a> {
+    /// All, in the suite's own order.
+    Everything,
+    Affected,
+    /// Those that running these has affected, and whatever they need, on this machine.
+    AffectedBy(&'a HashSet<usize>),
+}
+
 /// How soon a selected test should run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
@@ -45,6 +55,24 @@ pub struct Plan {
     pub changes: BTreeSet<(ImageId, ImageId)>,
 }
 
+impl Plan {
+    /// Counts the tests that only a later plan of the same run selects as this one's too.
+    pub fn take_in(&mut self, later: &Self) {
+        let selection = &mut self.selection;
+        let indices = later.order.iter().chain(&later.deferred);
+        for (&index, chosen) in indices.zip(later.selection.selected.iter().chain(&later.selection.deferred)) {
+            if self.decisions[index].need.is_none() {
+                self.decisions[index].need = later.decisions[index].need.clone();
+                self.order.push(index);
+                self.shard.iter_mut().for_each(|shard| shard.tests.push(chosen.name.clone()));
+                selection.selected.push(chosen.clone());
+                selection.unaffected -= 1;
+                selection.unaffected_seconds -= chosen.seconds.unwrap_or(0.0);
+            }
+        }
+    }
+}
+
 impl Decision {
     /// Its recording holds, so running it again shows only whether it varies.
     pub fn is_unaffected(&self) -> bool {
@@ -71,20 +99,24 @@ fn need(test: &Test, history: Option<&History>, trial: Option<&Trial>) -> Option
 impl Session<'_> {
     /// What [`run`](Self::run) would run, in its order, and why.
     pub fn select(&self) -> Result<Selection> {
-        Ok(self.plan(false)?.selection)
+        Ok(self.plan(Aim::Affected)?.selection)
     }
 
-    /// With `takes_all`, every test is selected, in the suite's own order.
-    pub(super) fn plan(&self, takes_all: bool) -> Result<Plan> {
-        let tests = &self.suite.tests;
-        let (filter, libtest) = (self.options.filter.as_ref(), &self.options.cargo.libtest);
-        let matches = |test: &Test| libtest.admits(test, filter);
-        let matching: Vec<_> =
-            (0..tests.len()).filter(|&index| matches(&tests[index]) && !tests[index].is_obsolete).collect();
-        if let (Some(filter), []) = (filter.or(libtest.filters.first()), &matching[..]) {
-            let verb = if libtest.exact { "is" } else { "contains" };
-            return Err(Error::Usage(format!("no test's name {verb} `{filter}`")));
+    /// The tests that the command line asks for.
+    fn matching(&self) -> Result<Vec<usize>> {
+        let (tests, filter, libtest) = (&self.suite.tests, self.options.filter.as_ref(), &self.options.cargo.libtest);
+        let matching: Vec<_> = (0..tests.len()).filter(|&index| libtest.admits(&tests[index], filter)).collect();
+        match filter.or(libtest.filters.first()).filter(|_| matching.iter().all(|&index| tests[index].is_obsolete)) {
+            Some(filter) if libtest.exact => Err(Error::Usage(format!("no test's name is `{filter}`"))),
+            Some(filter) => Err(Error::Usage(format!("no test's name contains `{filter}`"))),
+            None => Ok(matching),
         }
+    }
+
+    pub(super) fn plan(&self, aim: Aim) -> Result<Plan> {
+        let (tests, takes_all) = (&self.suite.tests, matches!(aim, Aim::Everything));
+        let (obsolete, matching): (Vec<_>, Vec<_>) =
+            self.matching()?.into_iter().partition(|&it| tests[it].is_obsolete);
         let mut decisions: Vec<_> = tests.iter().map(|_| Decision::default()).collect();
         self.with_companions(&matching).into_iter().for_each(|index| decisions[index].is_considered = true);
         let runnable: Vec<_> =
@@ -97,15 +129,22 @@ impl Session<'_> {
         self.trace_lineage(&mut decisions, &runnable, &histories);
         for (&index, (test, history)) in runnable.iter().zip(asked) {
             let decision = &mut decisions[index];
-            decision.need = need(test, history, decision.trial.as_ref())
-                .or_else(|| takes_all.then(|| (Urgency::Affected, "every test is recorded".to_owned())));
+            let need = need(test, history, decision.trial.as_ref());
+            decision.need = match aim {
+                Aim::Everything => need.or_else(|| Some((Urgency::Affected, "every test is recorded".to_owned()))),
+                Aim::Affected => need,
+                Aim::AffectedBy(taken) => need.filter(|_| !taken.contains(&index)),
+            };
             decision.was_pending = history.is_some_and(|history| history.is_pending);
         }
-        let ordering = self.ordering_with_files(&decisions);
-        self.follow_sequence(&ordering, &mut decisions, &runnable);
+        self.follow_sequence(&self.file_links(&decisions, |_| true).feeds, &mut decisions, &runnable);
 
+        let ordering = self.ordering_of(&decisions, |decision| decision.need.is_some());
         let order = self.order(&ordering, &decisions, takes_all)?;
-        let (order, shard) = self.own_share(&ordering, order, &decisions, &histories)?;
+        let (order, shard) = match aim {
+            Aim::AffectedBy(_) => (order, None),
+            _ => self.own_share(&ordering, order, &decisions, &histories)?,
+        };
         let (order, deferred) = self.within_budget(order, &decisions);
         let chosen = |&index: &usize| Chosen {
             name: tests[index].name.clone(),
@@ -126,7 +165,7 @@ impl Session<'_> {
                 .filter(|&&index| histories.get(&tests[index].name).is_none_or(|it| it.recordings.is_empty()))
                 .count(),
             unaffected: unaffected.len(),
-            obsolete: gone.count() + tests.iter().filter(|test| test.is_obsolete && matches(test)).count(),
+            obsolete: gone.count() + obsolete.len(),
             unaffected_seconds: unaffected
                 .iter()
                 .filter_map(|&&index| decisions[index].trial.as_ref())

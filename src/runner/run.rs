@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::plan::Plan;
+use super::plan::{Aim, Plan};
 use super::save::Saver;
 use super::{Event, Session, Shard};
 use crate::store::Selection;
@@ -85,12 +85,20 @@ impl Session<'_> {
             return Err(Error::Usage("an audit runs every test on one machine; drop --shard".to_owned()));
         }
         let mut saver = Saver::new(&self)?;
-        let plan = self.plan(mode == Mode::Record)?;
-        let order = if mode == Mode::Audit { self.selected_then_the_rest(&plan) } else { plan.order.clone() };
-        saver.begin(&plan, mode != Mode::Record)?;
+        let mut plan = self.plan(if mode == Mode::Record { Aim::Everything } else { Aim::Affected })?;
+        let order = if mode == Mode::Audit {
+            plan.ordering = self.ordering_of(&plan.decisions, |_| true);
+            self.selected_then_the_rest(&plan)
+        } else {
+            plan.order.clone()
+        };
+        saver.begin(&plan, &plan, mode != Mode::Record)?;
         (self.listener)(Event::Starting(order.len(), &plan.selection));
         let mut ran = self.execute(&plan, &order, options, &mut saver)?;
         saver.end(&plan)?;
+        if mode == Mode::Affected && saver.has_seen_outputs {
+            self.run_readers(&mut plan, options, &mut ran)?;
+        }
 
         let ended: HashSet<_> = ran.iter().map(|&(index, _)| index).collect();
         let unfinished = plan.order.iter().chain(&plan.deferred).filter(|index| !ended.contains(index));
@@ -105,6 +113,28 @@ impl Session<'_> {
         }
         let (groups, results) = ran.into_iter().map(|(index, result)| (tests[index].group.clone(), result)).unzip();
         Ok(RunReport { selection: plan.selection, results, groups, pending, audit })
+    }
+
+    /// Runs the skipped tests whose files the others have just changed, and adds them to the plan.
+    fn run_readers(&self, first: &mut Plan, options: &RunOptions, ran: &mut Vec<(usize, TestResult)>) -> Result<()> {
+        while first.selection.unaffected > 0 && !options.interrupt.is_raised() {
+            let taken = (0..first.decisions.len()).filter(|&index| first.decisions[index].need.is_some()).collect();
+            let next = self.plan(Aim::AffectedBy(&taken))?;
+            if next.order.is_empty() {
+                break;
+            }
+            (self.listener)(Event::Added(&next.selection.selected));
+            first.take_in(&next);
+            let mut saver = Saver::new(self)?;
+            saver.begin(&next, first, true)?;
+            // They stay due, and are listed as such.
+            if self.options.budget.is_some() || options.fail_fast && ran.iter().any(|(_, it)| it.outcome.is_failure()) {
+                break;
+            }
+            ran.extend(self.execute(&next, &next.order, options, &mut saver)?);
+            saver.end(&next)?;
+        }
+        Ok(())
     }
 
     fn selected_then_the_rest(&self, plan: &Plan) -> Vec<usize> {

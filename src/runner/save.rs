@@ -36,6 +36,7 @@ pub struct Finished {
     recording: NewRecording,
     /// Those that the recording names.
     binaries: Vec<Binary>,
+    has_outputs: bool,
 }
 
 impl Finished {
@@ -51,7 +52,7 @@ impl Finished {
         /// A test that looks for a new random name each time would otherwise gather them for ever.
         const MOST_INPUTS: usize = 4096;
         let Observation { mut evidence, tree, mut binaries } = observation;
-        evidence.lineage = decision.lineage.clone();
+        (evidence.lineage, evidence.timeout) = (decision.lineage.clone(), test.timeout);
         // One more run shows whether what it leaves gets in its way. A new name each time must not earn another.
         let is_leftover = |input: &Input| matches!(input.subject, Subject::Leftover(_));
         if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {
@@ -77,7 +78,7 @@ impl Finished {
         }
         let replaces = decision.trial.as_ref().filter(|_| is_same_world).map(|trial| trial.recording);
         let recording = recording(result.outcome, result.seconds, &evidence, tree.pack(), replaces);
-        Self { index, result, recording, binaries }
+        Self { index, result, recording, binaries, has_outputs: !evidence.outputs.is_empty() }
     }
 }
 
@@ -100,15 +101,18 @@ pub struct Saver<'a> {
     store: &'a Store,
     /// The images that the store is known to hold.
     held: HashSet<ImageId>,
+    /// A test that it saved has changed a file.
+    pub has_seen_outputs: bool,
 }
 
 impl<'a> Saver<'a> {
     pub fn new(session: &'a Session) -> Result<Self> {
-        Ok(Self { session, store: session.writable_store()?, held: HashSet::new() })
+        Ok(Self { session, store: session.writable_store()?, held: HashSet::new(), has_seen_outputs: false })
     }
 
     /// Before any test starts: the suite, and which tests are due, so that a kill leaves them due.
-    pub fn begin(&self, plan: &Plan, keeps_selection: bool) -> Result<()> {
+    /// `whole` is the plan with all that the run has selected so far.
+    pub fn begin(&self, plan: &Plan, whole: &Plan, keeps_selection: bool) -> Result<()> {
         let (tests, store) = (&self.session.suite.tests, self.store);
         let listed: Vec<_> = tests
             .iter()
@@ -121,9 +125,9 @@ impl<'a> Saver<'a> {
             store.list(&listed, |name| !self.session.would_list(name) && !left_out.contains(name))?;
             let due = plan.order.iter().chain(&plan.deferred).filter(|&&index| !plan.decisions[index].was_pending);
             due.into_iter().try_for_each(|&index| store.set_pending(&tests[index].name, true))?;
-            store.set_shard_plan(plan.shard.as_ref())?;
+            store.set_shard_plan(whole.shard.as_ref())?;
             if keeps_selection && !(plan.order.is_empty() && plan.changes.is_empty()) {
-                store.set_note(&plan.selection)?;
+                store.set_note(&whole.selection)?;
             }
             Ok(())
         })
@@ -168,6 +172,7 @@ impl<'a> Saver<'a> {
 
     pub fn save<'f>(&mut self, tests: impl Iterator<Item = &'f Finished> + Clone) -> Result<()> {
         self.hold(tests.clone().flat_map(|test| &test.binaries))?;
+        self.has_seen_outputs |= tests.clone().any(|test| test.has_outputs);
         let save_one = |Finished { result, recording, .. }: &Finished| {
             self.store.add_recording(&result.name, recording)?;
             self.store.set_pending(&result.name, false)
@@ -175,7 +180,7 @@ impl<'a> Saver<'a> {
         self.store.together(|| tests.into_iter().try_for_each(save_one))
     }
 
-    pub fn end(self, plan: &Plan) -> Result<()> {
+    pub fn end(&self, plan: &Plan) -> Result<()> {
         let (store, digests) = (self.store, self.session.analyses.digests.take_new());
         store.together(|| {
             let change: Vec<_> = plan.changes.iter().copied().filter(|(_, new)| self.held.contains(new)).collect();

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::Session;
 use super::plan::{Decision, Urgency};
 use crate::impact::ABSENT;
-use crate::matrix::Sequence;
 
 impl Session<'_> {
     /// Each test's cleanups.
@@ -31,8 +30,11 @@ impl Session<'_> {
     }
 
     /// A test may fail on the state that an affected test leaves, and each needs its prerequisites' state again.
-    pub(super) fn follow_sequence(&self, ordering: &Sequence, decisions: &mut [Decision], runnable: &[usize]) {
-        let (tests, sequence) = (&self.suite.tests, &self.suite.sequence);
+    /// `feeds` are the links that files make.
+    pub(super) fn follow_sequence(&self, feeds: &[(usize, usize)], decisions: &mut [Decision], runnable: &[usize]) {
+        let tests = &self.suite.tests;
+        let [sequence, ordering] =
+            &[&self.suite.sequence, &self.suite.ordering].map(|it| it.with_links(tests.len(), feeds));
         if ordering.is_empty() {
             return;
         }
@@ -62,7 +64,7 @@ impl Session<'_> {
         }
     }
 
-    /// Whether a test that only follows others may be missing what they make now, as in a fresh build folder.
+    /// Whether a test that only follows others may not find what they make now, as in a fresh build folder.
     fn may_lack_files(&self, index: usize, decision: &Decision) -> bool {
         let (surroundings, environment) = (self.surroundings(), self.suite.tests[index].environment());
         decision.trial.as_ref().is_none_or(|trial| {
@@ -70,7 +72,7 @@ impl Session<'_> {
             trial.outcome.is_failure()
                 || trial.evidence.untraced.is_some()
                 || trial.evidence.lineage.earlier != decision.lineage.earlier
-                || found.any(|input| surroundings.state(&input.subject, environment).is_none_or(|now| now == ABSENT))
+                || found.any(|input| surroundings.state(&input.subject, environment) != input.state)
         })
     }
 }

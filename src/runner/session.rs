@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::{CargoOptions, Shard};
 use crate::host::{Analyses, Cache, Probes};
 use crate::impact::{Digests, Surroundings};
-use crate::store::{CtestFolder, Selection, Store};
+use crate::store::{Chosen, CtestFolder, Selection, Store};
 use crate::suite::{BuildFolder, Notice, Project, Request, Suite};
 use crate::tree::TestResult;
 use crate::{Error, Precision, Result, paths};
@@ -52,6 +52,8 @@ pub enum Event<'a> {
     Warning(&'a str),
     /// This many tests are about to run, for this selection.
     Starting(usize, &'a Selection),
+    /// These run too, since the tests so far have changed files that they use.
+    Added(&'a [Chosen]),
     /// The test of this name has started.
     Started(&'a str),
     /// A test has ended, and its recording is saved.

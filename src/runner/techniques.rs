@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::plan::{Decision, Plan, Urgency};
+use super::plan::{Aim, Decision, Plan, Urgency};
 use super::{Options, Session};
 use crate::coverage::{Change, Coverage, Votes};
 use crate::store::Selection;
@@ -47,9 +47,9 @@ impl Session<'_> {
         // Recordings must stay on the binaries that they were made on.
         session.may_write = false;
         session.options = &by_function;
-        let coarse = session.plan(false)?;
+        let coarse = session.plan(Aim::Affected)?;
         session.options = &by_edge;
-        let fine = session.plan(false)?;
+        let fine = session.plan(Aim::Affected)?;
         let votes = session.votes(&coarse)?;
 
         let is_needed =
@@ -111,7 +111,7 @@ impl Session<'_> {
             let runs = is_due || *was_pending || tests[test].always_runs || selects(test);
             decisions[test].need = runs.then(|| (Urgency::Affected, String::new()));
         }
-        self.follow_sequence(&plan.ordering, &mut decisions, &runnable);
+        self.follow_sequence(&self.file_links(&plan.decisions, |_| true).feeds, &mut decisions, &runnable);
         let selected = runnable.into_iter().filter(|&test| decisions[test].need.is_some());
         let trials = selected.clone().flat_map(|test| &plan.decisions[test].trial);
         let seconds = trials.fold(0.0, |sum, trial| sum + trial.seconds);

@@ -38,7 +38,7 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// One result for each test, or none if the run was interrupted. Several tests are one package's doctests.
     pub fn run(&mut self, tests: &[&Test]) -> io::Result<Vec<(TestResult, Observation)>> {
-        let (test, output) = (tests[0], Capture::new(Capture::USUAL)?);
+        let (test, capture) = (tests[0], || Capture::new(Capture::USUAL));
         let (legacies, mut area) = (self.legacies, Area::new(self.tracer)?);
         let legacy_of = |name: &str| legacies.get(name).map(|legacy| legacy.lock().unwrap());
         let mut declared: Vec<_> =
@@ -49,10 +49,11 @@ impl Worker<'_> {
             _ if let Some(setup) = failed_setup => {
                 Verdict::unready(format!("{setup}, which sets up its fixture, failed"))
             }
-            Job::Doctest(doctests) => return Ok(self.run_doctests(doctests, tests, &output)),
-            Job::Case(harness) => self.run_case(harness, test, &mut area, &output),
+            Job::Doctest(doctests) => return Ok(self.run_doctests(doctests, tests, &capture()?)),
+            Job::Case(harness) => self.run_case(harness, test, &mut area, &capture()?),
             Job::Command(command) => self.run_command(command, test, &mut area)?,
             Job::Whole(harness) => {
+                let output = capture()?;
                 let exit = self.tracer.run(&harness.invocation, Some(&mut area), Streams::both(&output), test.timeout);
                 Verdict { output: output.content(), ..Verdict::of(exit, &harness.invocation, "") }
             }

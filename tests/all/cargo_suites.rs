@@ -93,7 +93,7 @@ fn a_profile_without_debug_information_is_built_apart() {
     project.json(&["record", "--release"]);
     assert_eq!(project.paths("t"), words("work"));
     assert!(project.path("target/callgrove/release").exists() && !project.path("target/release").exists());
-    project.edit("src/lib.rs", "#[inline", "// Every line moves.\n#[inline");
+    project.append("src/lib.rs", "\npub fn unused() {}");
     assert_eq!(sorted(&project.json(&["select", "--release"])["selected"]), "");
     project.edit("src/lib.rs", "n * 3", "n * 5");
     assert_eq!(sorted(&project.json(&["select", "--release"])["selected"]), "t");

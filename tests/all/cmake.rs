@@ -57,6 +57,7 @@ t(crash_will_fail "kill -SEGV $$" WILL_FAIL ON)
 t(pass_expression "printf 'a{2}' >&2 && false" PASS_REGULAR_EXPRESSION "^a{2}\n$")
 t(pass_expression_missing "echo 12" PASS_REGULAR_EXPRESSION "\\\\d+")
 t(fail_expression_reopened "echo bad && echo done >/dev/stderr" FAIL_REGULAR_EXPRESSION bad)
+t(fail_expression_late "(sleep 0.1 && echo bad) &" FAIL_REGULAR_EXPRESSION bad)
 t(fail_expression_deep "seq 900000" FAIL_REGULAR_EXPRESSION "450000.450001")
 t(fail_expression_will_fail "echo bad" FAIL_REGULAR_EXPRESSION "b[a-c]d" WILL_FAIL ON)
 t(skip_code "exit 77" SKIP_RETURN_CODE 77)
@@ -80,7 +81,7 @@ t(serial "sleep 0.02 && mkdir held && rmdir held" RUN_SERIAL ON)
 "#;
     let project = configured("NONE", &[SHELL_TEST, tests].concat(), &[]);
     let ours = outcomes(&project.results(&["record", "--ctest", "build", "-j4"]));
-    assert_eq!(ours.len(), 32);
+    assert_eq!(ours.len(), 33);
     assert_eq!(ours, BTreeMap::from_iter(by_ctest(&project, &["--test-dir", "build", "-j4"])));
 }
 

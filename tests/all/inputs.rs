@@ -9,7 +9,9 @@ const SOURCE: &str = r#"
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 extern char **environ;
 void slurp(const char *path) { FILE *file = fopen(path, "r"); if (file) { fgetc(file); fclose(file); } }
 void spill(const char *path) { FILE *file = fopen(path, "w"); fprintf(file, "%d", getpid()); fclose(file); }
@@ -36,6 +38,8 @@ int main(int n, char **argv) {
     if (IS(secret)) slurp(getenv("API_TOKEN") ?: "none");
     if (IS(located)) slurp(getenv("ELSEWHERE") ?: "none");
     if (IS(tenant)) { sprintf(text, "data/%s.json", getenv("TENANT")); slurp(text); }
+    if (IS(binds)) return bind(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&(struct sockaddr_un){AF_UNIX, "socket"}, 20) || unlink("socket");
+    if (IS(outside)) slurp("../shared");
     if (IS(dates)) stat("data/a", &(struct stat){0});
     if (IS(tidies)) return mkdir("spare", 0700) || rmdir("spare");
     return 0;
@@ -47,7 +51,7 @@ fn files_that_are_read_missed_or_listed() {
     let project = Project::native(
         "cc",
         SOURCE,
-        "reads misses lists relative raw follows child writes temporary aliases dates tidies",
+        "reads misses lists relative raw follows child writes temporary aliases dates tidies binds",
     );
     project.write("data/a", "1");
     project.write("data/b", "1");
@@ -143,4 +147,25 @@ fn a_child_that_cannot_be_traced_makes_its_test_always_run() {
     assert_eq!(project.ran(), "spawns");
     fs::copy(project.path("sealed"), project.path("missing")).unwrap();
     assert_eq!(project.selected("edge"), "fails-to spawns");
+}
+
+#[test]
+fn a_file_beside_the_project_is_compared_in_a_copy_of_both() {
+    let project = Project::native("cc", SOURCE, "outside reads");
+    let shell = |script| assert!(project.program("sh").args(["-c", script]).status().unwrap().success());
+    shell("mkdir -p one/project && mv *.* one/project && echo 1 > one/shared");
+    project.exits(0, &["-C", "one/project", "record"]);
+    let selected = || sorted(&project.json(&["-C", "two/project", "select"])["selected"]);
+    shell("cp -r one two");
+    assert_eq!(selected(), "");
+    project.write("two/shared", "2");
+    assert_eq!(selected(), "outside");
+}
+
+#[test]
+fn only_a_tighter_time_limit_selects() {
+    let project = Project::native("cc", SOURCE, "reads");
+    project.exits(0, &["record", "--timeout", "9s"]);
+    let count = |limit| project.json(&["select", "--timeout", limit])["selected"].as_array().unwrap().len();
+    assert_eq!((["8s", "9s", "10s"].map(count), project.ran()), ([1, 0, 0], String::new()));
 }

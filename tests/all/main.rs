@@ -24,6 +24,8 @@ mod handover;
 #[cfg(probes)]
 mod inputs;
 #[cfg(probes)]
+mod layout;
+#[cfg(probes)]
 mod linking;
 mod manual;
 #[cfg(probes)]

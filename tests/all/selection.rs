@@ -287,3 +287,19 @@ fn tests_that_an_optimiser_has_inlined_into_the_harness() {
     project.edit("src/lib.rs", "use std", "\nuse std");
     assert!(selected("dumb").contains("position"));
 }
+
+#[test]
+fn an_optimised_dependency_may_read_a_position() {
+    let project =
+        Project::cargo("#[test] fn line() { assert!(place::line() > 0) }\n#[test] fn idle() { assert_eq!(1, 1) }");
+    project.write("vendor/place/Cargo.toml", "[package]\nname = 'place'\nversion = '1.0.0'");
+    project.write("vendor/place/.cargo-checksum.json", r#"{"files": {}}"#);
+    project.write(
+        "vendor/place/src/lib.rs",
+        "#[track_caller] #[inline(never)] pub fn line() -> u32 { std::panic::Location::caller().line() }",
+    );
+    project.write(".cargo/config.toml", "source.crates-io.replace-with = 'own'\nsource.own.directory = 'vendor'");
+    project.append("Cargo.toml", "[dependencies]\nplace = '1'\n[profile.dev.package.place]\nopt-level = 3");
+    project.exits(0, &["record"]);
+    project.check_edits("src/lib.rs", "edge", &[("#[test] fn line", "\n#[test] fn line", "line")]);
+}

@@ -65,6 +65,12 @@ pub fn is_padding(code: &[u8]) -> bool {
     code.iter().all(|&byte| byte == 0xcc || byte == 0) || decode(code, 0).all(|it| is_padding_instruction(&it))
 }
 
+/// `None` unless the code ends in a jump or a return, and then only padding.
+pub fn length_without_padding(code: &[u8]) -> Option<u64> {
+    let ends = decode(code, 0).filter(|it| matches!(it.mnemonic(), Mnemonic::Jmp | Mnemonic::Ret));
+    ends.map(|it| it.next_ip()).find(|&end| is_padding(&code[end as usize..]))
+}
+
 pub fn list(program: &Program, function: usize) -> Listing {
     let range = program.functions[function].range.clone();
     // An instruction is about four bytes.

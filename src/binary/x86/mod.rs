@@ -10,7 +10,10 @@ mod switches;
 
 pub use callers::direct_calls;
 pub use frame::{Frame, Slot, SlotUse};
-pub use listing::{Flow, Listing, Shape, Switch, decode, is_padding, is_padding_instruction, list};
+pub use listing::{
+    Flow, Listing, Shape, Switch, decode, is_padding, is_padding_instruction, length_without_padding, list,
+};
 pub use references::{Field, Target, references, stub_slot};
 pub use startup::{TestTable, main_reads_environment};
 pub use survey::Survey;
+pub use switches::jump_tables;

@@ -6,6 +6,7 @@ use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
 
 use super::listing::decode;
+use super::switches::is_indirect_jump;
 use crate::binary::{Elf, Function, Pointee};
 
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub struct Survey {
     pub data: Vec<u64>,
     /// The functions that make system calls, in order.
     pub with_syscalls: Vec<usize>,
+    /// Those that may have a jump table, in order.
+    pub with_indirect_jumps: Vec<usize>,
     /// Where the program finds `environ`.
     pub environ: Vec<u64>,
     /// The functions that use it, in order.
@@ -64,6 +67,8 @@ impl Survey {
                     }
                 } else if instruction.mnemonic() == Mnemonic::Syscall {
                     survey.with_syscalls.push(index);
+                } else if is_indirect_jump(&instruction) {
+                    survey.with_indirect_jumps.push(index);
                 }
                 for address in
                     [memory_address(elf, &instruction), immediate_address(elf, &instruction)].into_iter().flatten()
@@ -82,6 +87,7 @@ impl Survey {
             survey.entries.append(&mut part.entries);
             survey.data.append(&mut part.data);
             survey.with_syscalls.append(&mut part.with_syscalls);
+            survey.with_indirect_jumps.append(&mut part.with_indirect_jumps);
             survey.with_environ.append(&mut part.with_environ);
         }
         for &(_, pointee) in &elf.pointers {
@@ -95,6 +101,7 @@ impl Survey {
             addresses.dedup();
         }
         survey.with_syscalls.dedup();
+        survey.with_indirect_jumps.dedup();
         survey.with_environ.dedup();
         Self { environ, ..survey }
     }

@@ -1,6 +1,9 @@
 //! Finds a function's jump tables, and tells its jumps through them from tail calls.
 
+use std::ops::Range;
+
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+use rayon::prelude::*;
 
 use super::listing::decode;
 use super::survey::{immediate_address, memory_address};
@@ -32,6 +35,23 @@ pub fn table_at(program: &Program, function: usize, address: u64) -> Vec<u64> {
     }
     let distances = elf.bytes(address..end).as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry));
     distances.map(|distance| address.wrapping_add_signed(distance.into())).take_while(is_ours).collect()
+}
+
+/// The bytes of all of a program's jump tables, sorted and disjoint.
+pub fn jump_tables(program: &Program) -> Vec<Range<u64>> {
+    let elf = &program.elf;
+    let tables_of = |&function: &usize| {
+        let code = decode(program.code(function), program.functions[function].range.start);
+        code.filter_map(|it| memory_address(elf, &it).or_else(|| immediate_address(elf, &it))).map(move |address| {
+            let entry = if elf.pointer_at(address).is_some() { 8 } else { 4 };
+            address..address + entry * table_at(program, function, address).len() as u64
+        })
+    };
+    let tables = program.survey.with_indirect_jumps.par_iter().flat_map_iter(tables_of);
+    let mut tables: Vec<_> = tables.filter(|table| !table.is_empty() && program.is_anonymous(table.start)).collect();
+    tables.sort_unstable_by_key(|table| table.start);
+    tables.dedup_by(|later, earlier| later.start < earlier.end);
+    tables
 }
 
 pub fn is_indirect_jump(instruction: &Instruction) -> bool {

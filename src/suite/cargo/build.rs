@@ -18,7 +18,7 @@ use crate::binary::Scope;
 use crate::host::{Cache, StaticFlags};
 use crate::impact::{Digests, Environment};
 use crate::suite::commands::relay;
-use crate::suite::{Notice, Test};
+use crate::suite::{Job, Notice, Test};
 use crate::{Error, Result};
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cargo-shim"));
@@ -80,16 +80,28 @@ impl Build<'_> {
         };
         scope.other_roots = folders(&|artifact, folder| is_local(artifact) && !folder.starts_with(self.root));
         scope.vendored = folders(&|artifact, folder| !is_local(artifact) && folder.starts_with(self.root));
-        scope.hides_position_reads = reports.artifacts.iter().any(|artifact| {
-            let is_linked_in = !artifact.target.is_custom_build() && !artifact.target.is_proc_macro();
-            is_linked_in && artifact.profile.opt_level != "0" && artifact.profile.debuginfo == ArtifactDebuginfo::None
-        });
+        let is_optimised =
+            |it: &&Artifact| it.profile.opt_level != "0" && !it.target.is_custom_build() && !it.target.is_proc_macro();
+        let (own, published): (Vec<_>, Vec<_>) =
+            reports.artifacts.iter().filter(is_optimised).partition(|it| is_local(it));
+        scope.hides_position_reads = !own.is_empty();
+        scope.optimised_crates =
+            BTreeSet::from_iter(published.iter().map(|it| it.target.name.clone())).into_iter().collect();
 
         let (binaries, doctests) = thread::scope(|threads| {
             let doctests = threads.spawn(|| doctests::list(self, &reports, &tools));
             (harnesses::list(&reports, &tools, &self.options.libtest), doctests.join().expect("listing does not panic"))
         });
         let lists: Vec<_> = binaries?.into_iter().chain(doctests?).collect();
+        let libtest = &self.options.libtest;
+        let has_words = libtest.ignored_flag().is_some() || !libtest.filters.is_empty();
+        for test in lists.iter().flat_map(|(_, tests)| tests).filter(|it| has_words && matches!(it.job, Job::Whole(_)))
+        {
+            (self.notify)(Notice::Warning(format!(
+                "{} has a harness of its own, which gets nothing that follows `--`; use `cargo test` to choose among its tests",
+                test.group
+            )));
+        }
         // A list of only the ignored tests does not show which others are gone.
         let groups = lists.iter().filter(|_| !self.options.libtest.ignored).map(|(group, _)| group.clone()).collect();
         Ok((lists.into_iter().flat_map(|(_, tests)| tests).collect(), groups))

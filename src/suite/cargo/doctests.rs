@@ -2,7 +2,7 @@
 //! their package and of its dependencies.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -71,7 +71,9 @@ impl Doctests {
 pub fn list(build: &Build, reports: &Reports, tools: &Tools) -> Result<Vec<(Arc<str>, Vec<Test>)>> {
     let libtest = &build.options.libtest;
     let command = |reported: &Invocation| {
-        let command = Invocation { words: real_command(&reported.words, tools), ..reported.clone() };
+        let mut command = Invocation { words: real_command(&reported.words, tools), ..reported.clone() };
+        // With this, a doctest's output would come between its name and its outcome.
+        Arc::make_mut(&mut command.environment).remove(OsStr::new("RUST_TEST_NOCAPTURE"));
         command.with(libtest.ignored_flag().into_iter().flat_map(|flag| ["--test-args", flag]))
     };
     let commands: Vec<_> = reports.doctests.iter().map(command).collect();

@@ -127,7 +127,11 @@ impl<'a> Hasher<'a> {
         let values = values.filter(|(name, value)| counts(name, value));
         let values = self.values(values.map(|(name, value)| (name.into(), value.to_string_lossy().into())))?;
         let words: Vec<_> = command.words.iter().map(|word| self.portable(&word.to_string_lossy())).collect();
-        Some(hash_of((words, values)))
+        // A README that the workspace hands down lies outside the package.
+        let folder_and_readme =
+            ["CARGO_MANIFEST_DIR", "CARGO_PKG_README"].map(|it| command.environment.get(OsStr::new(it)));
+        let readme: PathBuf = folder_and_readme.into_iter().flatten().collect();
+        Some(hash_of((words, values, self.build.digests.content(&readme, stamp_of(fs::metadata(&readme))))))
     }
 
     fn package(&self, artifacts: &[&Artifact]) -> Option<Package> {

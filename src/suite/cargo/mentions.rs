@@ -8,9 +8,9 @@ use crate::paths;
 
 #[derive(Default)]
 pub struct Mentions {
-    /// Reached by a path with `..`, or included as documentation.
+    /// Named by a path, or included as documentation.
     pub files: BTreeSet<PathBuf>,
-    /// Reached by a path with `..`.
+    /// Named by a path.
     pub folders: BTreeSet<PathBuf>,
     /// Named by a whole string, as in `env!("NAME")`.
     pub variables: BTreeSet<String>,
@@ -33,7 +33,9 @@ impl Mentions {
             for string in text.split('"').map(|string| string.trim_end_matches('\\')) {
                 let is_documentation = includes_documentation(std::mem::replace(&mut before, string));
                 mentions.variables.extend(variables.contains(string).then(|| string.to_owned()));
-                for named in climbing_paths(string).chain(is_documentation.then_some(string)) {
+                for named in
+                    climbing_paths(string).chain((is_documentation || is_relative_path(string)).then_some(string))
+                {
                     for from in [file.parent().unwrap_or(package), package] {
                         let place = paths::normal(&from.join(named));
                         if place.is_file() {
@@ -51,6 +53,11 @@ impl Mentions {
         }
         mentions
     }
+}
+
+/// Such a path may lead into another package that lies inside this one.
+fn is_relative_path(string: &str) -> bool {
+    string.find('/').is_some_and(|slash| slash > 0) && !string.contains([' ', '\n', ':', '{'])
 }
 
 /// Whether a string that follows this text is the file of a `#[doc = include_str!(…)]`.

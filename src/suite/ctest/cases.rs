@@ -58,15 +58,16 @@ fn output_of(invocation: &Invocation) -> Option<String> {
 
 /// Each case's name, and the argument that runs it alone. `None` if this is no list, or a case can't be singled out.
 fn google_cases(listing: &str) -> Option<Vec<(String, String)>> {
+    let is_name = |text: &str| text.chars().all(|it| it.is_alphanumeric() || "_./".contains(it));
     let (mut suite, mut cases) = (None, Vec::new());
     for line in listing.lines().map(|line| line.split_once("  # ").map_or(line, |(name, _)| name)) {
         match (line.strip_prefix("  "), suite) {
             _ if line.starts_with("[==========]") => return None,
-            (Some(case), Some(suite)) if !case.contains([' ', '*', '?', ':', '-']) => {
+            (Some(case), Some(suite)) if is_name(case) => {
                 cases.push((format!("{suite}{case}"), format!("{FILTER}{suite}{case}")));
             }
             (Some(_), _) => return None,
-            (None, _) => suite = Some(line).filter(|it| it.ends_with('.') && !it.contains([' ', '*', '?', ':', '-'])),
+            (None, _) => suite = Some(line).filter(|it| it.ends_with('.') && is_name(it)),
         }
     }
     Some(cases)
@@ -143,6 +144,7 @@ mod tests {
         let names: Vec<_> = google_cases(listing).unwrap().into_iter().map(|(name, _)| name).collect();
         assert_eq!(names, ["A.one", "N/B.two/0"]);
         assert_eq!(google_cases("[==========] Running 1 test.\n"), None);
+        assert_eq!(google_cases("\x1b[0mA.\n  one\n"), None);
         assert_eq!(google_cases("A.\n  one\nnoise\n  two\n"), None);
         assert_eq!(catch_cases(["a, [b]"].into_iter()).unwrap()[0].1, r"~[.]a\, \[b\]");
         assert_eq!(catch_cases(["a", "b*"].into_iter()), None);
