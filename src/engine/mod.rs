@@ -20,6 +20,7 @@
 mod bits;
 mod choices;
 mod control;
+mod dues;
 pub mod evolution;
 mod heuristic;
 mod options;

@@ -57,6 +57,21 @@ pub fn suite(tests: &[(f64, &[u32])]) -> Matrix {
     builder.finish().unwrap()
 }
 
+/// For each family, a set-up of some cost that covers nothing, and a number of tests that come after it, each with
+/// one cost and one requirement. Requirements are numbered from the family's last field.
+pub fn families(families: &[(f64, usize, f64, usize)]) -> Matrix {
+    let mut builder = MatrixBuilder::default();
+    for (family, &(setup_cost, tests, cost, first)) in families.iter().enumerate() {
+        let setup = [format!("setup {family}")];
+        builder.test(&setup[0], setup_cost, [], &[]);
+        for id in first..first + tests {
+            let key = builder.requirement([id.to_string()]);
+            builder.test(format!("{family} {id}"), cost, [key], &setup);
+        }
+    }
+    builder.finish().unwrap()
+}
+
 pub fn covered_by(matrix: &Matrix, tests: &[usize]) -> BTreeSet<u32> {
     tests.iter().flat_map(|&test| matrix.covers(test)).copied().collect()
 }

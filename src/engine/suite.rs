@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 
 use super::Random;
-use crate::matrix::{Lists, Matrix, Sequence};
+use crate::matrix::{Lists, Matrix};
 
 #[derive(Clone, Debug)]
 pub(super) struct Suite<'a> {
@@ -34,18 +34,6 @@ impl<'a> Suite<'a> {
 
     pub fn cost_of(&self, tests: &[usize]) -> f64 {
         tests.iter().fold(0.0, |sum, &test| sum + self.costs[test])
-    }
-
-    /// The suite with each test charged for its prerequisites too, as a heuristic should judge it.
-    /// One that is reached along two chains is charged twice.
-    pub fn with_prerequisite_costs(&self, sequence: &Sequence) -> Suite<'_> {
-        let mut costs = self.costs.clone();
-        let total: f64 = costs.iter().sum();
-        for test in sequence.arrange(&Vec::from_iter(0..self.len())) {
-            costs[test] =
-                sequence.prerequisites(test).fold(costs[test], |sum, before| (sum + costs[before]).min(total));
-        }
-        self.with_costs(costs)
     }
 
     pub fn with_costs(&self, costs: Vec<f64>) -> Suite<'_> {

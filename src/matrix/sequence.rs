@@ -3,7 +3,7 @@
 use petgraph::Direction;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Dfs, DfsPostOrder, Reversed, Walker};
+use petgraph::visit::{DfsPostOrder, IntoNeighbors, NodeFiltered, Reversed, Visitable, Walker};
 use rustc_hash::FxHashMap;
 
 use crate::{Error, Result};
@@ -85,26 +85,50 @@ impl Sequence {
         self.prerequisites(test).chain(self.dependents(test)).next().is_some()
     }
 
+    /// Whether several tests name this one in `after`.
+    pub(crate) fn is_shared(&self, test: usize) -> bool {
+        self.dependents(test).nth(1).is_some()
+    }
+
     /// The test and all that need it, however indirectly.
     pub(crate) fn with_dependents(&self, test: usize) -> Vec<usize> {
+        self.downstream(&[test])
+    }
+
+    /// The tests and all that need any of them, in an order that they can run in.
+    pub(crate) fn downstream(&self, tests: &[usize]) -> Vec<usize> {
         if self.is_empty() {
-            return vec![test];
+            return tests.to_vec();
         }
-        let graph = Reversed(&self.graph);
-        Dfs::new(graph, NodeIndex::new(test)).iter(graph).map(NodeIndex::index).collect()
+        let mut last_first = post_order(Reversed(&self.graph), tests.iter().copied());
+        last_first.reverse();
+        last_first
     }
 
     /// The same order, but with each test's prerequisites added or moved up to come before it.
     pub fn arrange(&self, order: &[usize]) -> Vec<usize> {
-        if self.is_empty() {
-            return order.to_vec();
-        }
-        let mut arranged = Vec::with_capacity(order.len());
-        let mut walk = DfsPostOrder::empty(&self.graph);
-        for &test in order {
-            walk.move_to(NodeIndex::new(test));
-            arranged.extend((&mut walk).iter(&self.graph).map(NodeIndex::index));
-        }
-        arranged
+        self.arrange_among(order, |_| true)
     }
+
+    /// As [`arrange`](Self::arrange), but without the tests that are not wanted, or what only they lead to.
+    pub(crate) fn arrange_among(&self, order: &[usize], is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        let wanted = order.iter().copied().filter(|&test| is_wanted(test));
+        if self.is_empty() {
+            return wanted.collect();
+        }
+        post_order(&NodeFiltered::from_fn(&self.graph, |node| is_wanted(node.index())), wanted)
+    }
+}
+
+/// All that the starts lead to, each after all that it leads to.
+fn post_order<Graph>(graph: Graph, starts: impl Iterator<Item = usize>) -> Vec<usize>
+where
+    Graph: IntoNeighbors<NodeId = NodeIndex> + Visitable,
+{
+    let (mut walk, mut order) = (DfsPostOrder::empty(graph), Vec::new());
+    for start in starts {
+        walk.move_to(NodeIndex::new(start));
+        order.extend((&mut walk).iter(graph).map(NodeIndex::index));
+    }
+    order
 }

@@ -1,5 +1,6 @@
 //! The rules that build a cover one choice at a time. Reduction runs one once; prioritization runs it again and again.
 
+pub mod basket;
 pub mod dominance;
 pub mod greedy;
 mod hgs;

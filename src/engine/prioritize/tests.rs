@@ -4,7 +4,9 @@ use clap::ValueEnum;
 
 use super::lineup::Survey;
 use super::*;
-use crate::engine::samples::{Shape, assert_near, closed_subsets, covered_by, is_runnable, permutations, suite};
+use crate::engine::samples::{
+    Shape, assert_near, closed_subsets, covered_by, families, is_runnable, permutations, suite,
+};
 use crate::engine::{Crossover, Mutation, score};
 
 fn options(algorithm: Prioritizer, evaluations: u64) -> PrioritizeOptions {
@@ -168,8 +170,8 @@ fn a_seed_repeats_on_any_number_of_threads() {
 
 #[test]
 fn a_budget_buys_the_most_coverage_that_it_can() {
-    for seed in 0..60 {
-        let matrix = Shape::new(9, 20, 0.25).linked(if seed % 2 == 0 { 0.0 } else { 0.4 }).sample(seed);
+    for seed in 0..120 {
+        let matrix = Shape::new(9, 20, 0.25).linked([0.0, 0.4, 1.0, 1.8][seed as usize % 4]).sample(seed);
         let budget = matrix.total_cost() * [0.0, 0.15, 0.3, 0.5, 1.1][seed as usize % 5];
         let affordable = closed_subsets(&matrix).filter(|tests| matrix.cost_of(tests) <= budget + 1e-9);
         let most = affordable.map(|tests| covered_by(&matrix, &tests).len()).max();
@@ -179,5 +181,60 @@ fn a_budget_buys_the_most_coverage_that_it_can() {
             assert_eq!(Some(covered_by(&matrix, &order).len()), most, "seed {seed}");
             assert!(budget < matrix.total_cost() || order.len() == 9);
         }
+    }
+}
+
+#[test]
+fn dues_count_each_unpaid_prerequisite_once() {
+    for seed in 0..30 {
+        let matrix = Shape::new(12, 5, 0.3).linked(1.8).sample(seed);
+        let (suite, sequence) = (Suite::timed(&matrix), matrix.sequence());
+        let (mut dues, mut paid) = (Dues::new(&suite, sequence), Vec::new());
+        for next in 0..12 {
+            for test in 0..12 {
+                let lacking = sequence.arrange(&[test]).into_iter().filter(|test| !paid.contains(test));
+                assert_near(dues.of(test), matrix.cost_of(&Vec::from_iter(lacking)));
+            }
+            let unpaid = dues.unpaid(&[next]);
+            dues.pay(&unpaid);
+            paid.extend(unpaid);
+        }
+    }
+}
+
+#[test]
+fn a_dear_prerequisite_is_judged_with_the_tests_that_share_it() {
+    let matrix = families(&[(0.0, 20, 1.0, 0), (5.0, 10, 0.1, 20), (10.0, 50, 0.1, 30), (10.0, 40, 0.1, 80)]);
+    for (budget, most) in [(6.0, 10), (15.0, 50), (21.0, 60), (29.0, 90)] {
+        assert_eq!(covered_by(&matrix, &within_budget(&matrix, budget)).len(), most);
+    }
+    let best = Vec::from_iter((32..124).chain(21..32).chain(0..21));
+    for algorithm in [Prioritizer::Greedy, Prioritizer::Auto] {
+        let order = run(&matrix, None, &options(algorithm, 200)).order;
+        assert_near(score(&matrix, &order, None).ce, score(&matrix, &best, None).ce);
+    }
+}
+
+#[test]
+fn a_pick_that_runs_out_of_time_is_cut_short() {
+    let matrix = Shape::new(300, 600, 0.03).sample(1);
+    let time_limit = Some(Duration::from_millis(40));
+    let options = PrioritizeOptions { budget: Some(30.0), time_limit, ..options(Prioritizer::Original, 1) };
+    assert!(run(&matrix, None, &options).cut_short);
+}
+
+#[test]
+fn a_rule_stops_charging_for_a_prerequisite_that_has_run() {
+    // The first test after the set-up is worth it alone, and the second only once it is paid for.
+    let mut builder = crate::matrix::MatrixBuilder::default();
+    let keys = Vec::from_iter((0..40).map(|id| builder.requirement([id.to_string()])));
+    builder.test("setup", 10.0, [], &[]);
+    builder.test("wide", 1.0, keys[10..].to_vec(), &["setup".into()]);
+    builder.test("also wide", 1.0, keys[3..10].to_vec(), &["setup".into()]);
+    builder.test("narrow", 0.1, [keys[0]], &["setup".into()]);
+    (1..3).for_each(|id| builder.test(format!("free {id}"), 2.0, [keys[id]], &[]));
+    let matrix = builder.finish().unwrap();
+    for algorithm in [Prioritizer::Greedy, Prioritizer::TwoOptimal] {
+        assert_eq!(run(&matrix, None, &options(algorithm, 1)).order[4..], [4, 5], "{algorithm:?}");
     }
 }

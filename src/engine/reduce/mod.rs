@@ -5,10 +5,13 @@ mod redundancy;
 #[cfg(test)]
 mod tests;
 
+use super::bits::Bits;
 use super::control::{Clock, Control};
+use super::dues::Dues;
 use super::heuristic::Rule;
+use super::heuristic::basket::Basket;
 use super::suite::{Suite, others};
-use super::{Objective, ReduceOptions, Reducer};
+use super::{Metric, Objective, ReduceOptions, Reducer};
 use crate::Result;
 use crate::matrix::{Matrix, Sequence};
 pub use redundancy::stand_ins;
@@ -49,7 +52,7 @@ pub fn reduce(matrix: &Matrix, options: &ReduceOptions, control: &Control) -> Re
 
 pub(super) fn reduce_suite(suite: &Suite, sequence: &Sequence, options: &ReduceOptions, clock: &Clock) -> Reduction {
     let by_rule = |rule: Rule| {
-        let choose = || rule.cover(&suite.with_prerequisite_costs(sequence), options.metric, clock);
+        let choose = || cover_by_rule(rule, suite, sequence, options.metric, clock);
         let (chosen, bound) = rayon::join(choose, || exact::quick_bound(suite));
         (redundancy::prune(suite, sequence, &chosen), bound)
     };
@@ -68,4 +71,19 @@ pub(super) fn reduce_suite(suite: &Suite, sequence: &Sequence, options: &ReduceO
     let optimal = bound >= grain.cutoff(cost);
     let lower_bound = if optimal { cost } else { grain.round_up(bound) };
     Reduction { tests, cost, lower_bound, optimal, cut_short: !optimal && clock.is_up() }
+}
+
+fn cover_by_rule(rule: Rule, suite: &Suite, sequence: &Sequence, metric: Metric, clock: &Clock) -> Vec<usize> {
+    if sequence.is_empty() {
+        return rule.cover(suite, metric, clock);
+    }
+    let mut greedy = Basket::cover(suite, &Bits::new(suite), sequence, metric);
+    if rule == Rule::Greedy {
+        return greedy;
+    }
+    // The other rules judge by fixed costs, so greedy settles which shared prerequisites are worth paying for.
+    greedy.retain(|&test| sequence.is_shared(test));
+    let mut dues = Dues::new(suite, sequence);
+    dues.pay(&sequence.arrange(&greedy));
+    rule.cover(&dues.charged(), metric, clock)
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::*;
 use crate::engine::Metric;
-use crate::engine::samples::{Shape, assert_near, closed_subsets, covered_by, is_cover, is_runnable, suite};
+use crate::engine::samples::{Shape, assert_near, closed_subsets, covered_by, families, is_cover, is_runnable, suite};
 
 fn run(matrix: &Matrix, options: ReduceOptions) -> Reduction {
     let reduction = reduce(matrix, &options, &Control::default()).unwrap();
@@ -132,6 +132,16 @@ fn a_suite_that_covers_nothing_reduces_to_nothing() {
             let Reduction { tests, cost, optimal, .. } =
                 run(&matrix, ReduceOptions { algorithm, ..Default::default() });
             assert_eq!((tests, cost, optimal), (vec![], 0.0, true));
+        }
+    }
+}
+
+#[test]
+fn every_algorithm_pays_for_a_shared_prerequisite_once_and_only_if_it_is_worth_it() {
+    for (setup_cost, cheapest) in [(10.0, 12.0), (30.0, 20.0)] {
+        let matrix = families(&[(0.0, 20, 1.0, 0), (setup_cost, 20, 0.1, 0)]);
+        for &algorithm in Reducer::value_variants() {
+            assert_near(run(&matrix, ReduceOptions { algorithm, ..Default::default() }).cost, cheapest);
         }
     }
 }

@@ -31,7 +31,7 @@ impl Case {
         let (mut is_carried, mut copied) = (vec![false; suite.len()], 0);
         self.paid.iter().for_each(|&test| costs[test] = 0.0);
         for test in sequence.arrange(&Vec::from_iter(0..suite.len())) {
-            for before in sequence.prerequisites(test).filter(|&before| sequence.dependents(before).nth(1).is_none()) {
+            for before in sequence.prerequisites(test).filter(|&before| !sequence.is_shared(before)) {
                 if copied < MOST_CARRIED {
                     copied += rows[test].len() + rows[before].len();
                     (is_carried[before], costs[test]) = (true, costs[test] + costs[before]);

@@ -14,8 +14,9 @@ use super::redundancy::prune;
 use crate::engine::Metric;
 use crate::engine::bits::Bits;
 use crate::engine::control::{Clock, Effort, Progress};
+use crate::engine::heuristic::basket::Basket;
 use crate::engine::heuristic::dominance::Shrinking;
-use crate::engine::heuristic::{Rule, greedy};
+use crate::engine::heuristic::greedy;
 use crate::engine::suite::Suite;
 use crate::matrix::Sequence;
 use case::Case;
@@ -47,7 +48,7 @@ pub fn solve(suite: &Suite, sequence: &Sequence, steps: u64, clock: &Clock) -> (
         let (cover, bound) = solve_unordered(&suite, &mut effort, clock);
         return (prune(&suite, sequence, &cover), bound);
     }
-    let greedy = Rule::Greedy.cover(&suite.with_prerequisite_costs(sequence), Metric::Ratio, clock);
+    let greedy = Basket::cover(&suite, &Bits::new(&suite), sequence, Metric::Ratio);
     let mut best = prune(&suite, sequence, &greedy);
     let mut open = vec![Case { paid: Vec::new(), banned: Vec::new(), bound: quick_bound(&suite) }];
     let mut unsettled_bound = f64::INFINITY;
