@@ -53,6 +53,11 @@ pub fn run_id(trial: Trial) -> u64 {
     xxh3_64(format!("{}\n{requirement}\n{}\n{}\n{seed}", subject.name, subject.fingerprint, technique.key()).as_bytes())
 }
 
+/// The id in a cell of the `run` column.
+pub fn parse_run_id(cell: &str) -> Option<u64> {
+    u64::from_str_radix(cell.strip_prefix('r').filter(|hex| hex.len() == 16)?, 16).ok()
+}
+
 /// The file, locked and open for appending.
 pub struct Results {
     path: PathBuf,
@@ -106,7 +111,7 @@ impl Results {
     fn ids(&self, rows: &[u8], design: &Design) -> Result<FxHashSet<u64>> {
         let planned: FxHashSet<u64> = (0..design.run_count()).map(|index| run_id(design.trial(index))).collect();
         let id = |(row, number): (&str, u64)| {
-            let id = row.get(1..17).and_then(|hex| u64::from_str_radix(hex, 16).ok()).filter(|id| planned.contains(id));
+            let id = row.split(',').next().and_then(parse_run_id).filter(|id| planned.contains(id));
             let message = "this run is not in the design, or its suite has changed; choose another file with -o";
             id.ok_or_else(|| Error::input_at(&self.path, number, message))
         };

@@ -12,7 +12,7 @@ use super::results::{Measured, Results, run_id};
 use crate::engine::{self, Control};
 use crate::{Error, Interrupt, Result};
 
-/// One of several equal parts of a study, written `I/N` with I from 1.
+/// One of several nearly equal parts of a study, written `I/N` with I from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     index: usize,
@@ -22,6 +22,11 @@ pub struct Shard {
 impl Shard {
     /// The whole study.
     pub const WHOLE: Self = Self { index: 1, count: 1 };
+
+    /// A run's id settles its shard, since its place in the design moves when the design grows.
+    fn holds(self, id: u64) -> bool {
+        id % self.count as u64 == self.index as u64 - 1
+    }
 }
 
 impl std::str::FromStr for Shard {
@@ -61,14 +66,14 @@ pub fn run(
     mut on_progress: impl FnMut(Tally),
 ) -> Result<Tally> {
     let (mut results, done) = Results::open(results, design)?;
-    let own = (shard.index - 1..design.run_count()).step_by(shard.count);
-    let pending: Vec<usize> = own.clone().filter(|&index| !done.contains(&run_id(design.trial(index)))).collect();
-    let resumed = own.len() - pending.len();
-    let mut tally = Tally { runs: own.len(), resumed, done: resumed };
+    let ids = (0..design.run_count()).map(|index| (index, run_id(design.trial(index))));
+    let (resumed, pending): (Vec<_>, Vec<_>) =
+        ids.filter(|&(_, id)| shard.holds(id)).partition(|(_, id)| done.contains(id));
+    let mut tally = Tally { runs: resumed.len() + pending.len(), resumed: resumed.len(), done: resumed.len() };
     on_progress(tally);
     let next = AtomicUsize::new(0);
     let work = |finished: mpsc::Sender<_>| {
-        while let Some(&index) = pending.get(next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(&(index, _)) = pending.get(next.fetch_add(1, Ordering::Relaxed)) {
             let trial = design.trial(index);
             let measured = measure(trial, interrupt);
             if interrupt.is_raised() || finished.send((trial, measured)).is_err() {

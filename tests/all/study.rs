@@ -148,3 +148,29 @@ fn a_tree_file_gives_a_suite_for_each_requirement() {
     let kept = rows(&sandbox, "d-results.csv").into_iter().map(|row| format!("{} {}", row["requirement"], row["kept"]));
     assert_eq!(BTreeSet::from_iter(kept), ["function 1", "path 2"].map(String::from).into());
 }
+
+#[test]
+fn a_run_keeps_its_shard_when_the_design_grows_and_is_analysed_once() {
+    let sandbox = sandbox();
+    for design in [DESIGN.to_owned(), DESIGN.replace("\"hgs\"", "\"total\", \"hgs\"").replace("0.8", "0.5, 0.8")] {
+        sandbox.write("design.toml", design);
+        sandbox.text(&["study", "design.toml", "--shard", "1/2", "-o", "1.csv"]);
+        sandbox.text(&["study", "design.toml", "--shard", "2/2", "-o", "2.csv"]);
+    }
+    assert_eq!(rows(&sandbox, "1.csv").len() + rows(&sandbox, "2.csv").len(), 40);
+    sandbox.text(&["study", "design.toml", "-o", "whole.csv"]);
+    assert_eq!(sandbox.json(&["analyze", "1.csv", "2.csv", "whole.csv"])["rows"], 40);
+}
+
+#[test]
+fn the_two_tasks_algorithms_are_neither_pooled_nor_crossed() {
+    let sandbox = sandbox();
+    let techniques = "[[prioritize]]\nalgorithm = ['greedy', 'total']\n[[reduce]]\nalgorithm = ['greedy', 'exact']";
+    sandbox.write("design.toml", format!("seeds = 5\n[[suite]]\nfile = 'paper.csv'\n{techniques}"));
+    sandbox.text(&["study", "design.toml", "-o", "r.csv"]);
+    for flags in [&[][..], &["--factors", "task,algorithm"]] {
+        let analysis = sandbox.json(&[&["analyze", "r.csv"], flags].concat());
+        assert_eq!(analysis["values"]["algorithm"].as_array().unwrap().len(), 4);
+        assert_eq!(analysis["prediction"]["untried"], serde_json::json!([]));
+    }
+}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 
 use super::sample::difference;
+use super::study_table::{self, TASK};
 use super::{Factor, Question, VALUE_LIMIT};
 use crate::format::table::{Row, Table, totals};
 use crate::study::results::{LOWER_IS_BETTER, MEASURES};
@@ -31,6 +32,8 @@ pub struct Dataset {
     /// The columns that set the problem, and are no part of a technique: the suite and the kind of requirement.
     pub(crate) given: Vec<String>,
     pub(crate) suite: Option<Factor>,
+    /// The factor that says which task a study's run did, if the algorithms' names say that too.
+    pub(crate) task: Option<usize>,
     /// The name of the run time's column, and each row's time.
     pub(crate) time: Option<(String, Vec<Option<f64>>)>,
     /// Settings to predict: for each factor, the value that was asked for.
@@ -58,6 +61,7 @@ impl Dataset {
         if let Some(row) = rows.iter().find(|row| row.width() > header.width()) {
             return Err(row.error(format_args!("{} cells, but the header has {}", row.width(), header.width())));
         }
+        notes.extend(study_table::drop_repeats(header, &mut rows));
         Self::of_rows(header, rows, notes, question)
     }
 
@@ -82,6 +86,12 @@ impl Dataset {
         let given: Vec<String> = given_columns.iter().map(|&column| header.cell(column).into()).collect();
         // The settings are of more interest, so they come first.
         factors.sort_by_key(|factor| given.contains(&factor.name));
+        let mut task = None;
+        if study_table::name_algorithms_by_task(header, &rows, &mut factors) {
+            task = factors.iter().position(|factor| factor.name.eq_ignore_ascii_case(TASK));
+            // It now adds nothing, so it stays only if it was asked for.
+            task.take_if(|_| question.factors.is_empty()).map(|task| factors.remove(task));
+        }
         notes.extend(factors.iter().filter_map(Factor::misspelling));
         let mut data = Self {
             response_name: response_name.into(),
@@ -91,6 +101,7 @@ impl Dataset {
             requests: question.predict.iter().map(|setting| request(setting, &factors)).collect::<Result<_>>()?,
             factors,
             given,
+            task,
             suite: suite.map(|suite| factor(header, &rows, suite)).transpose()?,
             time: time.map(|time| Ok::<_, Error>((header.cell(time).into(), numbers(&rows, time)?))).transpose()?,
             notes,
@@ -142,7 +153,7 @@ fn take_summary(rows: &mut Vec<Row>, response: usize) -> Option<String> {
     is_summary.then(|| rows.pop()).map(|_| format!("Line {} is a row of totals, and is left out.", last.line()))
 }
 
-fn find(header: Row, name: &str) -> Option<usize> {
+pub(super) fn find(header: Row, name: &str) -> Option<usize> {
     let position = |same: fn(&str, &str) -> bool| header.cells().position(|cell| same(cell, name.trim()));
     position(|a, b| a == b).or_else(|| position(str::eq_ignore_ascii_case))
 }
@@ -249,7 +260,8 @@ fn request(setting: &str, factors: &[Factor]) -> Result<Vec<Option<String>>> {
         let factor = &factors[index];
         let is_number = factor.is_numeric() && value.parse().is_ok_and(f64::is_finite);
         if !is_number && !factor.levels.iter().any(|level| level == value) {
-            return Err(Error::Usage(format!("cannot predict {name} = {value}: no row has that value")));
+            let example = factor.levels.first().map(|level| format!("; one is `{level}`")).unwrap_or_default();
+            return Err(Error::Usage(format!("cannot predict {name} = {value}: no row has that value{example}")));
         }
         values[index] = Some(value.into());
     }

@@ -12,6 +12,7 @@ mod recommend;
 pub(crate) mod regression_tree;
 mod sample;
 pub(crate) mod samples;
+mod study_table;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;

@@ -60,7 +60,7 @@ pub fn predict(data: &Dataset, model: &Model, seed: u64) -> Result<Prediction, S
     promising.sort_by(|a, b| judge.best_first(a.1, b.1));
     let best_tried =
         judge.best(promising.into_iter().take(limit).map(|(setting, _)| setting.clone()).collect(), &tried);
-    let best_untried = judge.best(untried(&tried, limit, seed), &tried);
+    let best_untried = judge.best(untried(&tried, data.task, limit, seed), &tried);
     let cross_validation = Finding::from(model.validate(seed));
     // An untried setting has to win by more than the forest's error.
     let margin =
@@ -76,12 +76,12 @@ pub fn predict(data: &Dataset, model: &Model, seed: u64) -> Result<Prediction, S
     })
 }
 
-/// New combinations of values. Settings are grouped by which factors apply, and only mixed within a group, so that
-/// a greedy run is never given a crossover.
-fn untried(tried: &IndexMap<Setting, Vec<f64>>, limit: usize, seed: u64) -> Vec<Setting> {
-    let mut groups = BTreeMap::<Vec<bool>, Vec<BTreeSet<Option<u32>>>>::new();
+/// New combinations of values. Settings are grouped by their task and by which factors apply, and only mixed within a
+/// group, so that a greedy run is never given a crossover.
+fn untried(tried: &IndexMap<Setting, Vec<f64>>, task: Option<usize>, limit: usize, seed: u64) -> Vec<Setting> {
+    let mut groups = BTreeMap::<(Option<u32>, Vec<bool>), Vec<BTreeSet<Option<u32>>>>::new();
     for setting in tried.keys() {
-        let values = groups.entry(setting.iter().map(Option::is_some).collect());
+        let values = groups.entry((task.and_then(|task| setting[task]), setting.iter().map(Option::is_some).collect()));
         let values = values.or_insert_with(|| vec![BTreeSet::new(); setting.len()]);
         values.iter_mut().zip(setting).for_each(|(values, &code)| _ = values.insert(code));
     }
