@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::domain::text_of;
 use super::{Outcome, Record};
@@ -27,9 +28,11 @@ struct TestEntry {
 }
 
 impl Record {
-    /// The first line of what [`tests`](Self::tests) gives.
-    pub const TESTS_HEADING: &str =
-        "# Bred by callgrove: the fewest of its finds that keep every path, branch and failure.";
+    /// Whether this is just what [`tests`](Self::tests) once gave, so that replacing it loses no one's work.
+    pub fn are_unedited_tests(content: &[u8]) -> bool {
+        let parts = str::from_utf8(content).ok().and_then(|text| text.split_once("\n\n"));
+        parts.is_some_and(|(first, entries)| first == heading(entries))
+    }
 
     /// Writes a row for each execution: its number, each parameter, its outcome and its time.
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -68,6 +71,13 @@ impl Record {
         };
         let suite = Suite { test: kept.into_iter().map(entry).collect() };
         let entries = toml::to_string(&suite).expect("strings and arrays are TOML");
-        Ok((format!("{}\n\n{entries}", Self::TESTS_HEADING), suite.test.len()))
+        Ok((format!("{}\n\n{entries}", heading(&entries)), suite.test.len()))
     }
+}
+
+fn heading(entries: &str) -> String {
+    let checksum = xxh3_64(entries.as_bytes());
+    format!(
+        "# Bred by callgrove: the fewest of its finds that keep every path, branch and failure. Checksum {checksum:016x}."
+    )
 }

@@ -1,5 +1,6 @@
 //! Runs the SPEC's command, under probes if they load.
 
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -61,7 +62,7 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// A hash of the program's file. For one from `PATH`, which may be an interpreter, its script counts too.
+    /// A hash of the program's file, and of the files that its command names, any of which may be a script.
     pub fn build(&self) -> Result<u128> {
         let invocation = self.invocation(&vec![0; self.spec.names.len()]);
         let (program, word) = (invocation.program(), invocation.words[0].to_string_lossy());
@@ -71,9 +72,9 @@ impl<'a> Program<'a> {
                 if is_from_path { "on PATH, or beside the SPEC" } else { "there, as seen from the SPEC's folder" };
             return Err(Error::Usage(format!("the program `{word}` is not {advice}; build it first")));
         }
-        let script = invocation.words.get(1).filter(|_| is_from_path).map(|word| self.spec.folder.join(word));
+        let scripts = self.spec.named_files().into_iter().filter(|file| !may_be_output(file));
         let digest = |file: &PathBuf| self.analyses.digests.of(file, stamp_of(fs::metadata(file)));
-        Ok(hash_of((digest(&program), script.filter(|it| it.is_file()).as_ref().and_then(digest))))
+        Ok(hash_of((digest(&program), Vec::from_iter(scripts.map(|file| digest(&file))))))
     }
 
     fn invocation(&self, input: &[u64]) -> Invocation {
@@ -136,6 +137,14 @@ impl Subject for Program<'_> {
         let cause = self.why_untraced.get().filter(|_| !self.has_traced.load(Relaxed))?;
         self.uses_probes.swap(false, Relaxed).then(|| format!("breeding on outcomes alone, since {cause}"))
     }
+}
+
+/// A file that the program writes changes with every run, so a campaign that counted it could never resume.
+fn may_be_output(file: &Path) -> bool {
+    const EXTENSIONS: [&str; 13] =
+        ["log", "out", "err", "tmp", "txt", "csv", "tsv", "json", "jsonl", "xml", "dat", "db", "sqlite"];
+    let is_executable = file.metadata().is_ok_and(|found| found.mode() & 0o111 != 0);
+    !is_executable && file.extension().is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it))
 }
 
 fn cannot_run(cause: io::Error) -> Error {

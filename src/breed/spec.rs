@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toml::Spanned;
@@ -111,6 +111,15 @@ impl Spec {
         }
         let folder = path.parent().unwrap_or(path).to_owned();
         Ok(Self { command, names, domains, timeout, folder, include, exclude })
+    }
+
+    /// The files that the command names: as a word, after a flag's `=`, or within a line for a shell.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let words = self.words(&vec![0; self.names.len()]);
+        let is_break = |letter: char| letter.is_whitespace() || "=;&|<()'\"".contains(letter);
+        let names = words.iter().flat_map(|word| word.split(is_break).chain([word.as_str()]));
+        let files: IndexSet<_> = names.map(|name| self.folder.join(name)).filter(|file| file.is_file()).collect();
+        files.into_iter().collect()
     }
 
     pub(super) fn values(&self, input: &[u64]) -> Vec<Value> {

@@ -20,7 +20,7 @@ pub struct Args {
     /// Tables with the same header and a row for each run, such as `study` writes
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Also write an HTML page with plots
+    /// Also write an HTML page with plots; `-` prints it and nothing else
     #[arg(short, long, visible_alias = "html", value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -28,11 +28,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
+    output::refuse_overwriting(&args.output, &args.files)?;
+    let prints_page = output::takes_stdout(&args.output, globals.json)?;
     let data = Dataset::read(&args.files, &args.question)?;
     let analysis = Analysis::of(&data, globals.seed);
     if let Some(page) = &args.output {
-        output::refuse_overwriting(page, &args.files)?;
         output::write_to(Some(page), |out| report::analysis_page(&data, &analysis, out))?;
+        if prints_page {
+            return Ok(Verdict::Success);
+        }
         output::note(format_args!("Wrote {}", page.display()));
     }
     if globals.json {

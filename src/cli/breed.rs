@@ -68,9 +68,10 @@ pub struct Args {
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
     let spec = Spec::read(&args.spec)?;
-    anyhow::ensure!(args.csv.is_none() || args.csv != args.tests, "--csv and --tests need a file each");
-    args.csv.iter().try_for_each(|file| output::refuse_overwriting(file, std::slice::from_ref(&args.spec)))?;
-    args.tests.as_deref().map(refuse_replacing_own_tests).transpose()?;
+    let outputs = || args.csv.iter().chain(&args.tests);
+    output::refuse_overwriting(outputs(), spec.named_files().iter().chain([&args.spec]))?;
+    let is_stdout_taken = output::takes_stdout(outputs(), globals.json)?;
+    refuse_replacing_own_tests(args.tests.as_deref())?;
     let Args { strategy, executions, time_limit, fossils, oracle, fresh, .. } = args;
     let options = Options {
         strategy,
@@ -92,6 +93,7 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
     let report = report?;
 
     let printed = match globals.json {
+        _ if is_stdout_taken => Ok(()),
         true => output::json(&report),
         false => output::write_styled(|out| write_report(&report, out)),
     };
@@ -99,6 +101,8 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
         output::write_to(Some(file), |out| report.record.write_csv(out))?;
     }
     if let Some(file) = &args.tests {
+        // A campaign is long enough for someone to have edited the file meanwhile.
+        refuse_replacing_own_tests(Some(file))?;
         let (entries, tests) = report.record.tests()?;
         output::write_to(Some(file), |out| out.write_all(entries.as_bytes()))?;
         output::note(format_args!("Wrote {} to {}", count(tests, "test"), file.display()));
@@ -112,10 +116,14 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
 }
 
 /// `--tests callgrove.toml` is natural, and must not destroy what a person wrote there.
-fn refuse_replacing_own_tests(file: &Path) -> anyhow::Result<()> {
-    let content = if file.is_file() { std::fs::read(file).unwrap_or_default() } else { Vec::new() };
-    let is_replaceable = content.is_empty() || content.starts_with(Record::TESTS_HEADING.as_bytes());
-    anyhow::ensure!(is_replaceable, "{} was not written by breed; choose another file with --tests", file.display());
+fn refuse_replacing_own_tests(flag: Option<&Path>) -> anyhow::Result<()> {
+    let Some(file) = output::file(flag).filter(|file| file.is_file()) else { return Ok(()) };
+    let content = std::fs::read(file).map_err(callgrove::Error::io(file))?;
+    anyhow::ensure!(
+        content.is_empty() || Record::are_unedited_tests(&content),
+        "{} has text that was not written by breed; choose another file with --tests",
+        file.display()
+    );
     Ok(())
 }
 

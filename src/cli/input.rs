@@ -51,6 +51,10 @@ impl Input {
         self.file.is_none() && self.costs.is_none() && self.requirement.is_none_or(|kind| kind == RequirementKind::Line)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.file.iter().chain(&self.costs)
+    }
+
     pub fn load(&self, globals: &Globals) -> anyhow::Result<Loaded> {
         let kind = self.requirement.unwrap_or_default();
         let mut loaded = match &self.file {
@@ -64,7 +68,9 @@ impl Input {
                     bail!("{} is a matrix, so its requirements are already chosen; drop --requirement", file.display())
                 }
                 InputFormat::Matrix(format) => {
-                    let matrix = format::matrix::read(file, format, self.costs.as_deref())?;
+                    let costs = self.costs.as_deref();
+                    let matrix =
+                        warn_of_guesses(|guesses| format::matrix::read_with_guesses(file, format, costs, guesses))?;
                     if matrix.tests().is_empty() {
                         output::warning(format_args!("{} lists no test", file.display()));
                     }
@@ -115,6 +121,14 @@ pub fn stored_forest(globals: &Globals) -> anyhow::Result<Forest> {
     Ok(globals.read_store()?.forest()?)
 }
 
+/// Guesses are told even if reading then fails, since a wrong one may be why.
+pub fn warn_of_guesses<T>(read: impl FnOnce(&mut Vec<String>) -> T) -> T {
+    let mut guesses = Vec::new();
+    let result = read(&mut guesses);
+    guesses.iter().for_each(output::warning);
+    result
+}
+
 pub fn warn_of_doubts(forest: &Forest) {
     let mut doubtful = forest.tests.iter().filter(|test| !test.doubts.is_empty());
     if let Some(first) = doubtful.next() {
@@ -155,7 +169,7 @@ impl ValueEnum for InputFormat {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct FaultInput {
-    /// Rows of a test and a fault that it reveals, under a header
+    /// Rows of a test and a fault that it reveals, and perhaps a `severity` column
     #[arg(long, value_name = "FILE")]
     faults: Option<PathBuf>,
     /// Rows of a fault and its severity [default: 1 each]
@@ -164,9 +178,13 @@ pub struct FaultInput {
 }
 
 impl FaultInput {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.faults.iter().chain(&self.severities)
+    }
+
     pub fn load(&self, suite: &Matrix) -> anyhow::Result<Option<Faults>> {
         let Some(file) = &self.faults else { return Ok(None) };
-        let faults = format::faults::read(file, self.severities.as_deref(), suite)?;
+        let faults = warn_of_guesses(|guesses| format::faults::read(file, self.severities.as_deref(), suite, guesses))?;
         if faults.severities().is_empty() {
             output::warning(format_args!("{} lists no fault, so every order scores 1 on faults", file.display()));
         }

@@ -45,7 +45,8 @@ fn targets() -> impl TypedValueParser<Value = Target> {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
-    let file = args.output.as_deref();
+    output::refuse_overwriting(&args.output, args.input.files())?;
+    let file = output::file(args.output.as_deref());
     let is_lcov = |it: &std::ffi::OsStr| it.eq_ignore_ascii_case("info") || it.eq_ignore_ascii_case("lcov");
     let format = match args.to {
         Some(Target::Matrix(to)) => format(Some(to), file, globals)?,

@@ -30,18 +30,21 @@ enum Form {
 }
 
 impl OrderOutput {
+    pub fn path(&self) -> Option<&PathBuf> {
+        self.output.as_ref()
+    }
+
     /// Writes the order if that was asked for.
     pub fn write(&self, names: &[&str]) -> anyhow::Result<()> {
         let Some(file) = &self.output else { return Ok(()) };
-        let sink = (!self.takes_stdout()).then_some(file.as_path());
         match self.to {
-            Form::Order => output::write_to(sink, |out| format::order::write(names, out)),
+            Form::Order => output::write_to(Some(file), |out| format::order::write(names, out)),
             Form::Nextest => {
                 let others = names.iter().filter(|name| !handover::is_for_nextest(name)).count();
                 if others > 0 {
                     output::warning(format_args!("left out {} that nextest cannot run", output::count(others, "test")));
                 }
-                output::write_to(sink, |out| handover::write_nextest(names, out))
+                output::write_to(Some(file), |out| handover::write_nextest(names, out))
             }
             Form::Ctest => write_for_ctest(names, file),
         }
@@ -49,7 +52,7 @@ impl OrderOutput {
 
     /// Whether the order goes to standard output, which then has room for nothing else.
     pub fn takes_stdout(&self) -> bool {
-        self.output.as_deref() == Some(Path::new("-"))
+        self.is_wanted() && output::file(self.output.as_deref()).is_none()
     }
 
     pub fn is_wanted(&self) -> bool {
@@ -60,7 +63,7 @@ impl OrderOutput {
 fn write_for_ctest(names: &[&str], folder: &Path) -> anyhow::Result<()> {
     const FILE: &str = "CTestTestfile.cmake";
     let (file, whole) = (folder.join(FILE), std::path::absolute(folder)?);
-    let build = whole.parent().filter(|build| build.join(FILE).exists());
+    let build = whole.parent().filter(|build| build.join(FILE).exists() && output::file(Some(folder)).is_some());
     let build = build.context("for CTest, -o names a new folder in the build folder, such as build/smoke")?;
     let is_cmakes = fs::read(&file).is_ok_and(|text| !text.starts_with(handover::HEADING.as_bytes()));
     ensure!(!is_cmakes, "{} is CMake's own; choose another folder with -o", file.display());

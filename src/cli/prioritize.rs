@@ -47,6 +47,7 @@ struct Report<'a> {
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
     args.options.check()?;
+    output::refuse_overwriting(args.output.path(), args.input.files().chain(args.faults.files()))?;
     let loaded = args.input.load(globals)?;
     let matrix = &loaded.matrix;
     let faults = args.faults.load(matrix)?;

@@ -28,9 +28,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
-    let file = Some(&*args.output).filter(|file| file.as_os_str() != "-");
-    anyhow::ensure!(file.is_some() || !globals.json, "--json and -o - both want standard output");
-    output::refuse_overwriting(&args.output, args.input.file.as_slice())?;
+    output::takes_stdout([&args.output], globals.json)?;
+    output::refuse_overwriting([&args.output], args.input.files())?;
+    let file = output::file(Some(&args.output));
     let loaded = args.input.load(globals)?;
     let selection = if args.input.file.is_none() { globals.read_store()?.last_selection()? } else { None };
     let source = args.input.file.clone().map_or_else(std::env::current_dir, Ok)?;

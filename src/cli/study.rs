@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::globals::{Globals, catch_interrupt};
+use super::input::warn_of_guesses;
 use super::{Verdict, output};
 
 const EXAMPLES: &str = r#"A design:
@@ -51,7 +52,12 @@ struct Report<'a> {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
-    let design = Design::read(&args.design, globals.seed)?;
+    ensure!(
+        !output::takes_stdout(&args.output, false)?,
+        "results need an ordinary file, from which the study can resume"
+    );
+    output::refuse_overwriting(&args.output, [&args.design])?;
+    let design = warn_of_guesses(|guesses| Design::read(&args.design, globals.seed, guesses))?;
     let file = &args.output.unwrap_or_else(|| {
         let part = args.shard.map(|shard| format!("-{shard}")).unwrap_or_default();
         args.design

@@ -31,11 +31,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
-    let file = args.output.as_deref();
+    let file = output::file(args.output.as_deref());
     let beside = file.and_then(|file| Some(file.with_file_name(format!("{}-faults.csv", file.file_stem()?.display()))));
     let faults_file = args.faults_output.or(beside).filter(|_| args.recipe.faults > 0);
-    ensure!(args.recipe.faults == 0 || faults_file.is_some(), "faults need a file; add -o or --faults-output");
-    ensure!(file.is_none() || file != faults_file.as_deref(), "-o and --faults-output name the same file");
+    ensure!(args.recipe.faults == 0 || faults_file.is_some(), "faults need a file; add -o FILE or --faults-output");
+    let matrix_file = args.output.clone().unwrap_or_else(|| "-".into());
+    output::refuse_overwriting(faults_file.iter().chain([&matrix_file]), [])?;
+    output::takes_stdout(&faults_file, globals.json)?;
     let suite = args.recipe.make(globals.seed)?;
     if let Some(file) = &faults_file {
         output::write_to(Some(file), |out| matrix::write(&suite.reveals, Format::Pairs, out))?;

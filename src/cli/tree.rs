@@ -34,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> anyhow::Result<Verdict> {
-    let file = args.output.as_deref();
+    output::refuse_overwriting(&args.output, &args.from)?;
+    let file = output::file(args.output.as_deref());
     let format = args.format.or_else(|| file.and_then(TreeFormat::of_path));
     let format = format.unwrap_or(if globals.json { TreeFormat::Json } else { TreeFormat::Text });
     if file.is_none() {

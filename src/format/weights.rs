@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::columns::{self, COST, REQUIREMENT, TEST};
+use super::columns::{self, COST, REQUIREMENT, SEVERITY, TEST};
 use super::table::totals::{self, Keys};
 use super::table::{Row, Table};
 use crate::Result;
@@ -16,7 +16,8 @@ pub fn read(path: &Path, what: &str, is_known: impl Fn(&str) -> bool) -> Result<
     let table = Table::read(path)?;
     let named = |row: Row| {
         let name = columns::find(row, TEST).or_else(|| columns::find(row, REQUIREMENT));
-        name.zip(columns::find(row, COST))
+        let (own, other) = if what == "cost" { (COST, SEVERITY) } else { (SEVERITY, COST) };
+        name.zip(columns::find(row, own).or_else(|| columns::find(row, other)))
     };
     let mut rows = table.below_titles(|row| named(row).is_some()).peekable();
     let is_value = |row: &Row| row.is_number(1) || row.cell(1).parse::<f64>().is_ok();

@@ -70,7 +70,8 @@ pub(super) struct Trial<'a> {
 
 impl Design {
     /// Reads a design, and the suites that it names. `first_seed` starts the seeds where it gives only their number.
-    pub fn read(path: &Path, first_seed: u64) -> Result<Self> {
+    /// `guesses` gets a message wherever a suite's file could have meant something else.
+    pub fn read(path: &Path, first_seed: u64, guesses: &mut Vec<String>) -> Result<Self> {
         let source = text::read(path)?;
         let at = |offset: usize, message: &dyn std::fmt::Display| {
             Error::input_at(path, text::line_at(&source, offset), message)
@@ -91,7 +92,7 @@ impl Design {
         let mut subjects = Vec::<Subject>::new();
         for entry in &file.suite {
             let refuse = |message: String| at(entry.span().start, &message);
-            let loaded = entry.get_ref().load(path.parent().unwrap_or(path));
+            let loaded = entry.get_ref().load(path.parent().unwrap_or(path), guesses);
             for subject in
                 loaded.map_err(|error| if let Error::Usage(message) = error { refuse(message) } else { error })?
             {

@@ -49,7 +49,7 @@ pub struct Subject {
 
 impl SuiteEntry {
     /// One subject for each kind of requirement.
-    pub fn load(&self, folder: &Path) -> Result<Vec<Subject>> {
+    pub fn load(&self, folder: &Path, guesses: &mut Vec<String>) -> Result<Vec<Subject>> {
         let refuse = |message: &str| Err(Error::Usage(message.into()));
         let stem = self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
         let name = self.name.as_deref().or(stem.as_deref()).unwrap_or("synthetic");
@@ -63,7 +63,7 @@ impl SuiteEntry {
             (Some(_), None) if self.seed.is_some() => {
                 refuse("`seed` is for `synth`; the runs' seeds are `seeds`, at the top")
             }
-            (Some(file), None) => self.read(name, folder, &folder.join(file)),
+            (Some(file), None) => self.read(name, folder, &folder.join(file), guesses),
             (None, Some(_)) if has_files => refuse("a `synth` suite takes no costs, faults, format or requirement"),
             (None, Some(recipe)) => {
                 let suite = recipe.make(self.seed.unwrap_or(1))?;
@@ -74,19 +74,23 @@ impl SuiteEntry {
         }
     }
 
-    fn read(&self, name: &str, folder: &Path, file: &Path) -> Result<Vec<Subject>> {
+    fn read(&self, name: &str, folder: &Path, file: &Path, guesses: &mut Vec<String>) -> Result<Vec<Subject>> {
         let [costs, faults, severities] =
             [&self.costs, &self.faults, &self.severities].map(|path| path.as_ref().map(|path| folder.join(path)));
-        let subject = |requirement, matrix| {
-            let faults =
-                faults.as_ref().map(|faults| faults::read(faults, severities.as_deref(), &matrix)).transpose()?;
+        let subject = |requirement, matrix, guesses: &mut Vec<String>| {
+            let faults = faults
+                .as_ref()
+                .map(|faults| faults::read(faults, severities.as_deref(), &matrix, guesses))
+                .transpose()?;
             Ok(Subject::new(name, requirement, matrix, faults))
         };
         match (self.format.or_else(|| Format::of_path(file)), TreeFormat::of_path(file)) {
             (Some(_), _) if self.requirement.is_some() => {
                 Err(Error::Usage("`requirement` needs a tree file, not a matrix".into()))
             }
-            (Some(format), _) => Ok(vec![subject(None, matrix::read(file, format, costs.as_deref())?)?]),
+            (Some(format), _) => {
+                Ok(vec![subject(None, matrix::read_with_guesses(file, format, costs.as_deref(), guesses)?, guesses)?])
+            }
             (None, Some(format)) if format.is_readable() => {
                 let forest = trees::read(file, format)?;
                 let kinds = match &self.requirement {
@@ -99,6 +103,7 @@ impl SuiteEntry {
                     subject(
                         Some(kind),
                         if let Some(costs) = &costs { matrix::with_costs(&matrix, costs)? } else { matrix },
+                        guesses,
                     )
                 };
                 kinds.into_iter().map(of_kind).collect()

@@ -142,3 +142,35 @@ fn the_sample_system_builds_and_fails() {
     assert!(sandbox.program("cc").args(["-g", "queue.c", "-o", "queue"]).status().unwrap().success());
     assert!(kinds(&breed(&sandbox, 1, &["--executions", "300"]).0).contains(&"exit 11"));
 }
+
+fn scripted(command: &str) -> Sandbox {
+    let spec = format!("command = {command}\n[[parameter]]\nname = 'x'\nint = [0, 3]");
+    Sandbox::with(&[("breed.toml", &spec), ("p.sh", "echo $1 >> runs.log; [ $1 -lt 3 ]")])
+}
+
+#[test]
+fn a_script_counts_wherever_the_command_names_it_and_a_log_does_not() {
+    for command in
+        ["['sh', '-e', 'p.sh', '{x}', 'runs.log']", "['/bin/sh', 'p.sh', '{x}']", "['sh', '-c', 'sh p.sh {x}']"]
+    {
+        let sandbox = scripted(command);
+        breed(&sandbox, 1, &["--no-probes"]);
+        assert_eq!(breed(&sandbox, 1, &["--no-probes"]).0["resumed"], 4);
+        assert!(sandbox.refusal(&["breed", "breed.toml", "--csv", "p.sh"]).contains("is an input"));
+        sandbox.write("p.sh", "true");
+        breed(&sandbox, 0, &["--no-probes"]);
+    }
+}
+
+#[test]
+fn bred_tests_are_replaced_only_until_a_person_edits_them() {
+    let (sandbox, flags) = (scripted("['sh', 'p.sh', '{x}']"), ["--no-probes", "--tests", "callgrove.toml"]);
+    breed(&sandbox, 1, &flags);
+    breed(&sandbox, 1, &flags);
+    let bred = sandbox.read("callgrove.toml");
+    for edited in [format!("{bred}\n[[test]]\nname = 'mine'\ncommand = ['true']\n"), bred.replace("bred-", "my-")] {
+        sandbox.write("callgrove.toml", &edited);
+        assert!(sandbox.refusal(&[&["breed", "breed.toml"], &flags[..]].concat()).contains("not written by breed"));
+        assert_eq!(sandbox.read("callgrove.toml"), edited);
+    }
+}

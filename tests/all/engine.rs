@@ -109,3 +109,66 @@ fn options_read_from_toml_as_their_flags_are_spelled() {
     let algorithm = Prioritizer::TwoOptimal;
     assert_eq!(options, PrioritizeOptions { algorithm, budget: Some(60.0), time_limit, ..Default::default() });
 }
+
+#[test]
+fn a_guess_about_a_file_is_told_and_a_clean_file_needs_none() {
+    for (file, text, guess) in [
+        ("m.csv", "test,requirement,cost\na,x,2\n", ""),
+        ("m.csv", "test,requirement,ms\na,x,2\n", "m.csv:1: took the column `ms` for the cost"),
+        ("m.csv", "a,x,2\n", "took the third column for the cost"),
+        ("m.csv", "login,auth\npay,billing\n", "m.csv:1: took `login,auth` for a header"),
+        ("m.csv", "idle\na,r1\nb,r2\n", "m.csv:1: took this row for a title"),
+        ("m.dense", "1 0 1\n0 1 1\n1 1 2\n", ""),
+        ("m.dense", "1 0 7\n0 1 1\n5 1 0\n", ""),
+        ("m.dense", "1 0 0\n0 1 0\n0 0 1\n", "m.dense:3: left out the last row and column"),
+        ("m.dense", "1 0 1\n0 1 1\n1 1 1\n", "look like data"),
+        ("m.dense", "1 1 2\n0 1 1\n1 1 2\n", "look like data"),
+    ] {
+        let said = String::from_utf8(Sandbox::with(&[(file, text)]).exits(0, &["matrix", file]).stderr).unwrap();
+        assert!(said.contains(guess) && said.is_empty() == guess.is_empty(), "{text}: {said}");
+    }
+}
+
+#[test]
+fn faults_need_no_header_and_may_carry_their_severities() {
+    let sandbox = Sandbox::with(&[
+        ("m.csv", "test,requirement\nlogin,x\npay,y\n"),
+        ("clean.csv", "test,fault\npay,crash\nlogin,leak\npay,hang\n"),
+        ("bare.csv", "login,leak\npay,crash\npay,hang\n"),
+        ("rated.csv", "test,fault,severity\npay,crash,9\nlogin,leak,2\npay,hang,\n"),
+        ("s.csv", "leak,2\ncrash,9\n"),
+    ]);
+    let score = |flags: &[&str]| sandbox.json(&[&["score", "m.csv", "--faults"], flags].concat());
+    assert_eq!(score(&["bare.csv"]), score(&["clean.csv"]));
+    assert_eq!(score(&["rated.csv"]), score(&["clean.csv", "--severities", "s.csv"]));
+}
+
+#[test]
+fn no_command_writes_over_an_input() {
+    let sandbox = sandbox();
+    sandbox.write("t.folded", "one;main 1\n");
+    std::fs::hard_link(sandbox.path("c.csv"), sandbox.path("link.csv")).unwrap();
+    for line in [
+        "reduce c.csv -o ./c.csv",
+        "reduce c.csv --faults faults.csv -o faults.csv",
+        "prioritize c.csv --faults faults.csv --severities s.csv -o s.csv",
+        "matrix c.csv -o link.csv",
+        "report c.csv --costs s.csv -o s.csv",
+        "tree --from t.folded -o t.folded",
+    ] {
+        assert!(sandbox.refusal(&Vec::from_iter(line.split(' '))).contains("is an input"), "{line}");
+    }
+    assert_eq!(sandbox.read("c.csv"), COVERAGE);
+    let twice = sandbox.refusal(&["synth", "--faults", "1", "-o", "new.csv", "--faults-output", "./new.csv"]);
+    assert!(twice.contains("two outputs"), "{twice}");
+}
+
+#[test]
+fn a_dash_is_standard_output() {
+    let sandbox = Sandbox::with(&[("t.folded", "one;main 1\n")]);
+    for command in [&["matrix", "t.folded"][..], &["synth"], &["tree", "--from", "t.folded"]] {
+        assert_eq!(sandbox.text(&[command, &["-o", "-"]].concat()), sandbox.text(command));
+    }
+    assert!(sandbox.refusal(&["study", "d.toml", "-o", "-"]).contains("ordinary file"));
+    assert!(!sandbox.path("-").exists());
+}

@@ -10,7 +10,7 @@ use crate::format::table::{Row, Table};
 use crate::matrix::{Lists, Matrix, Test};
 use crate::{Error, Result};
 
-pub fn read(path: &Path, costs: Option<IndexMap<String, f64>>) -> Result<Matrix> {
+pub fn read(path: &Path, costs: Option<IndexMap<String, f64>>, guesses: &mut Vec<String>) -> Result<Matrix> {
     let table = Table::read(path)?;
     let is_title = |row: &Row| !row.is_number(0);
     let mut rows: Vec<_> = table.rows().skip_while(is_title).collect();
@@ -24,7 +24,7 @@ pub fn read(path: &Path, costs: Option<IndexMap<String, f64>>) -> Result<Matrix>
     }
     let mut coverers = Lists::default();
     let mut tests = Vec::new();
-    for row in rows {
+    for &row in &rows {
         if row.width() != width + 1 {
             return Err(row.error(format!("this row has {} cells, and the first has {}", row.width(), width + 1)));
         }
@@ -37,6 +37,20 @@ pub fn read(path: &Path, costs: Option<IndexMap<String, f64>>) -> Result<Matrix>
         }
         coverers.push_set(&mut tests);
     }
+    // A last row with no corner can only be sums.
+    if let Some(last) = sums.filter(|last| last.width() > width) {
+        // Costs for just the other columns show that the last one is no test.
+        let is_column_data =
+            costs.is_none() && are_data(rows.iter().map(|row| row.cell(width)).zip(coverers.iter().map(<[_]>::len)));
+        let covers = coverers.transposed(width);
+        let cells = || last.cells().zip(covers.iter().map(<[_]>::len).chain([coverers.items().len()]));
+        let is_row_data = are_data(cells()) || are_data(cells().take(width));
+        if is_column_data || is_row_data {
+            guesses.push(last.remark(
+                "left out the last row and column as sums, though they look like data; if they are, add a row and a column of sums",
+            ));
+        }
+    }
     let tests = match costs {
         None => numbered_tests(vec![1.0; width]),
         Some(costs) if costs.len() == width => costs.into_iter().map(|(name, cost)| Test { name, cost }).collect(),
@@ -46,6 +60,13 @@ pub fn read(path: &Path, costs: Option<IndexMap<String, f64>>) -> Result<Matrix>
         }
     };
     Ok(from_coverers(tests, &coverers))
+}
+
+/// Whether cells, each beside the sum that belongs there, are all 0 or 1 and are not those sums.
+fn are_data<'a>(cells: impl Iterator<Item = (&'a str, usize)>) -> bool {
+    let bits: Option<Vec<_>> =
+        cells.map(|(cell, sum)| Some((cell.parse::<f64>().ok().filter(|&it| it == 0.0 || it == 1.0)?, sum))).collect();
+    bits.is_some_and(|bits| bits.iter().any(|&(bit, sum)| bit != sum as f64))
 }
 
 pub fn write(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {

@@ -3,7 +3,8 @@
 mod dense;
 mod json;
 mod numbered;
-mod pairs;
+pub(super) mod pairs;
+mod pairs_layout;
 mod scanner;
 #[cfg(test)]
 mod tests;
@@ -49,10 +50,22 @@ impl Format {
 
 /// Reads a matrix. A file of `costs` fixes the list of tests, their original order and their costs.
 pub fn read(path: &Path, format: Format, costs: Option<&Path>) -> Result<Matrix> {
+    read_with_guesses(path, format, costs, &mut Vec::new())
+}
+
+/// As [`read`], and adds a message to `guesses` wherever the file could have meant something else.
+pub fn read_with_guesses(
+    path: &Path,
+    format: Format,
+    costs: Option<&Path>,
+    guesses: &mut Vec<String>,
+) -> Result<Matrix> {
     let matrix = match format {
-        Format::Dense => return dense::read(path, costs.map(|it| weights::read(it, "cost", |_| false)).transpose()?),
+        Format::Dense => {
+            return dense::read(path, costs.map(|it| weights::read(it, "cost", |_| false)).transpose()?, guesses);
+        }
         Format::Json => text::with(path, |text| json::read(path, text)),
-        Format::Pairs => pairs::read(path),
+        Format::Pairs => pairs::read(path, guesses),
         Format::Lists => text::with(path, |text| numbered::read_lists(Scanner::new(path, text))),
         Format::Orlib => text::with(path, |text| numbered::read_orlib(Scanner::new(path, text))),
         Format::Rail => text::with(path, |text| numbered::read_rail(Scanner::new(path, text))),

@@ -6,8 +6,8 @@ use std::path::Path;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::pairs_layout::{Layout, Weight};
 use crate::Result;
-use crate::format::columns::{self, COST, REQUIREMENT, TEST};
 use crate::format::table::totals::{self, Keys};
 use crate::format::table::{Row, Table, as_text};
 use crate::format::weights;
@@ -15,53 +15,35 @@ use crate::matrix::{Matrix, MatrixBuilder};
 
 /// What joins the words of a label in one cell.
 const LABEL_JOINT: &str = " > ";
-/// What the requirements' column may be called after their kind.
-const KINDS: &[&str] = &["path", "call", "function", "method", "line", "statement", "block", "edge", "branch"];
-/// How far below a first row of unknown words the real header is looked for.
-const TITLE_ROWS: usize = 3;
 
-/// Where each field is.
-struct Layout {
-    test: usize,
-    requirement: usize,
-    cost: Option<usize>,
-    width: usize,
+/// Each severity that a faults file gives, by the fault's name.
+pub type Severities = FxHashMap<String, f64>;
+
+pub fn read(path: &Path, guesses: &mut Vec<String>) -> Result<Matrix> {
+    Ok(read_weighted(path, Weight::Cost, |_| false, guesses)?.0)
 }
 
-impl Layout {
-    fn named(header: Row) -> Option<Self> {
-        let test = columns::find(header, TEST)?;
-        let requirement = columns::find(header, REQUIREMENT).or_else(|| columns::find(header, KINDS))?;
-        Some(Self { test, requirement, cost: columns::find(header, COST), width: header.width().max(3) })
-    }
+/// `is_test` says whether the suite has a test of some name.
+pub fn read_faults(
+    path: &Path,
+    is_test: impl Fn(&str) -> bool,
+    guesses: &mut Vec<String>,
+) -> Result<(Matrix, Severities)> {
+    read_weighted(path, Weight::Severity, is_test, guesses)
 }
 
-pub fn read(path: &Path) -> Result<Matrix> {
+fn read_weighted(
+    path: &Path,
+    weight: Weight,
+    is_test: impl Fn(&str) -> bool,
+    guesses: &mut Vec<String>,
+) -> Result<(Matrix, Severities)> {
     let table = Table::read(path)?;
-    let mut rows = table.below_titles(|row| Layout::named(row).is_some());
-    let (first, mut layout) = (rows.clone().next(), Layout { test: 0, requirement: 1, cost: Some(2), width: 3 });
-    if let Some(named) = first.and_then(Layout::named) {
-        layout = named;
-        rows.next();
-        // A third column of numbers is the cost, whatever it is called.
-        if layout.test.max(layout.requirement) == 1 && layout.width == 3 && rows.clone().any(|row| row.is_number(2)) {
-            layout.cost = Some(2);
-        }
-    } else if let Some(first) = first {
-        if !(2..=3).contains(&first.width()) || columns::find(first, COST) == Some(1) {
-            return Err(first.error("expected the header `test,requirement[,cost]`; for another layout give --format"));
-        }
-        if let Some(row) = possible_header(rows.clone().skip(1)) {
-            let fix = "call the columns `test,requirement[,cost]`";
-            return Err(row.error(format_args!("this may be a header under a title, or a test; {fix}")));
-        }
-        if !is_data(first, rows.clone().skip(1)) {
-            rows.next();
-        }
-    }
-    let rows = totals::strip(rows, Keys { name: layout.test, partner: Some(layout.requirement) }, |_| false)?;
+    let (layout, rows) = Layout::of(&table, weight, &is_test, guesses)?;
+    let rows = totals::strip(rows, Keys { name: layout.test, partner: Some(layout.requirement) }, &is_test)?;
 
-    let (mut builder, mut keys) = (MatrixBuilder::default(), FxHashMap::default());
+    let (mut builder, mut keys, mut severities) =
+        (MatrixBuilder::default(), FxHashMap::default(), Severities::default());
     let mut tests: IndexMap<&str, (Option<f64>, Vec<u32>, Row), FxBuildHasher> = IndexMap::default();
     for row in rows {
         let (name, requirement) = (row.cell(layout.test), row.cell(layout.requirement));
@@ -72,15 +54,25 @@ pub fn read(path: &Path) -> Result<Matrix> {
             return Err(row.error("this row names no test"));
         }
         // Files that were joined end to end repeat their header.
-        if first.is_some_and(|header| header.cells().eq(row.cells()) && Layout::named(header).is_some()) {
+        if layout.header.is_some_and(|header| header.cells().eq(row.cells())) {
             continue;
         }
         let (cost, covers, _) = tests.entry(name).or_insert((None, Vec::new(), row));
-        if let Some(column) = layout.cost.filter(|&column| !row.cell(column).is_empty()) {
-            let given = weights::cell(row, column, "cost")?;
-            if let Some(earlier) = cost.replace(given).filter(|&earlier| earlier != given) {
-                return Err(row.error(format!("test `{name}` costs {given} here and {earlier} above")));
+        match layout.weight.filter(|&column| !row.cell(column).is_empty()) {
+            Some(column) if weight == Weight::Cost => {
+                let given = weights::cell(row, column, "cost")?;
+                if let Some(earlier) = cost.replace(given).filter(|&earlier| earlier != given) {
+                    return Err(row.error(format!("test `{name}` costs {given} here and {earlier} above")));
+                }
             }
+            Some(column) if !requirement.is_empty() => {
+                let given = weights::cell(row, column, "severity")?;
+                let fault = requirement.replace(LABEL_JOINT, " ");
+                if let Some(earlier) = severities.insert(fault, given).filter(|&earlier| earlier != given) {
+                    return Err(row.error(format!("`{requirement}` has severity {given} here and {earlier} above")));
+                }
+            }
+            _ => {}
         }
         if !requirement.is_empty() {
             covers
@@ -94,29 +86,7 @@ pub fn read(path: &Path) -> Result<Matrix> {
         }
         builder.test(name, cost.unwrap_or(1.0), covers, &[]);
     }
-    builder.finish()
-}
-
-/// Whether a first row with no known column name is a pair, so that a missing header loses no test.
-fn is_data<'a>(first: Row, mut rest: impl Iterator<Item = Row<'a>>) -> bool {
-    let has_known_name = [TEST, REQUIREMENT, COST].iter().any(|names| columns::find(first, names).is_some());
-    (has_digit(first) && !has_known_name)
-        || rest.any(|row| row.cell(0) == first.cell(0) || row.cell(1) == first.cell(1))
-}
-
-/// A row just below the first that reads more like a header: it has a column's name, or it alone has no digit.
-fn possible_header<'a>(rows: impl Iterator<Item = Row<'a>> + Clone) -> Option<Row<'a>> {
-    let below = |index: usize| rows.clone().skip(index + 1);
-    let is_header = |&(index, row): &(usize, Row)| {
-        let is_named = columns::find(row, TEST) == Some(0) || columns::find(row, REQUIREMENT) == Some(1);
-        let is_odd = || !has_digit(row) && below(index).next().is_some() && below(index).all(has_digit);
-        row.width() > 1 && (is_named || index == 0 && is_odd()) && !is_data(row, below(index))
-    };
-    rows.clone().take(TITLE_ROWS).enumerate().find(is_header).map(|(_, row)| row)
-}
-
-fn has_digit(row: Row) -> bool {
-    row.cells().any(|cell| cell.contains(|letter: char| letter.is_ascii_digit()))
+    Ok((builder.finish()?, severities))
 }
 
 pub fn write(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {

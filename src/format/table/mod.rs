@@ -152,6 +152,11 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// A warning that names the file and this row's line.
+    pub fn remark(self, message: impl Display) -> String {
+        self.error(message).to_string()
+    }
+
     /// An error that names the file and this row's line.
     pub fn error(self, message: impl Display) -> Error {
         Error::input_at(&self.table.path, self.line, message)
