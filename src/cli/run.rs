@@ -80,6 +80,7 @@ pub fn run(args: RunArgs, globals: &Globals) -> anyhow::Result<Verdict> {
 }
 
 fn test(mode: Mode, options: &Options, reporting: &Reporting, globals: &Globals) -> anyhow::Result<Verdict> {
+    output::refuse_overwriting(&reporting.junit, &options.order)?;
     let progress = Progress::new(mode != Mode::Record && !options.cargo.quiet);
     let listener = |event: callgrove::runner::Event| progress.show(event);
     let session = Session::open(".".as_ref(), options, &listener)?;
