@@ -3,6 +3,7 @@
 //! Whatever is left without a probe is listed in the plan's facts.
 
 mod extents;
+mod fit;
 #[cfg(test)]
 mod fuzz;
 #[path = "../../instrument/layout.rs"]

@@ -1,41 +1,19 @@
 //! The ELF tables of a linked x86-64 program.
 
+mod loading;
+mod pointers;
+mod sections;
+
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::ops::Range;
 
 use object::read::elf::{ElfFile64, ElfSymbol64};
-use object::{
-    Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable,
-    RelocationFlags, RelocationTarget, SectionFlags, SymbolKind, elf,
-};
+use object::{Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::Unreadable;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SectionKind {
-    Code,
-    /// Stubs that jump through the GOT.
-    Plt,
-    Got,
-    /// Data that the program cannot change, though the loader may relocate it.
-    Constant,
-    Variable,
-    /// The initial values of thread-locals.
-    ThreadLocal,
-    /// Pointers to what runs before and after `main`.
-    Initializers,
-    /// Tables for the loader, the unwinder or the debugger.
-    Metadata,
-}
-
-pub struct Section<'data> {
-    pub name: &'data str,
-    pub range: Range<u64>,
-    pub kind: SectionKind,
-    /// Empty if the section starts out as zeros.
-    bytes: &'data [u8],
-}
+pub use loading::Linkage;
+use sections::loaded_sections;
+pub use sections::{Section, SectionKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol<'data> {
@@ -57,7 +35,7 @@ pub enum Pointee<'data> {
 }
 
 pub struct Elf<'data> {
-    pub(super) file: ElfFile64<'data, LittleEndian>,
+    file: ElfFile64<'data, LittleEndian>,
     /// Holds what was stripped from the file.
     debug_file: Option<ElfFile64<'data, LittleEndian>>,
     /// What is loaded, by address. Zeroed thread-locals take no addresses, and are left out.
@@ -135,75 +113,6 @@ impl<'data> Elf<'data> {
         Ok(elf)
     }
 
-    fn read_relocations(&mut self) -> Result<(), Unreadable> {
-        let table = self.file.dynamic_symbol_table();
-        let relocations = || self.file.dynamic_relocations().into_iter().flatten();
-        let copy = RelocationFlags::Elf { r_type: elf::R_X86_64_COPY };
-        let copies: HashSet<_> =
-            relocations().filter(|(_, it)| it.flags() == copy).map(|(address, _)| address).collect();
-        // A variable that the loader copies in is a library's, though the program's table defines it.
-        self.exports.retain(|symbol| !copies.contains(&symbol.address));
-        for (address, relocation) in relocations() {
-            let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
-            let symbol = match (relocation.target(), &table) {
-                (RelocationTarget::Symbol(index), Some(table)) => Some(table.symbol_by_index(index)?),
-                _ => None,
-            };
-            let name = symbol.and_then(|symbol| symbol.name().ok()).unwrap_or_default();
-            let addend = relocation.addend();
-            self.imports.extend(symbol.map(|_| name));
-            let pointee = match (r_type, symbol.and_then(defined).filter(|it| !copies.contains(&it.address))) {
-                (elf::R_X86_64_NONE, _) => continue,
-                (elf::R_X86_64_RELATIVE, _) if relocation.has_implicit_addend() => continue,
-                (elf::R_X86_64_RELATIVE, _) => Pointee::Local(addend as u64),
-                (elf::R_X86_64_IRELATIVE, _) => {
-                    self.resolvers.push(addend as u64);
-                    Pointee::Local(addend as u64)
-                }
-                (
-                    elf::R_X86_64_DTPMOD64 | elf::R_X86_64_DTPOFF64 | elf::R_X86_64_TPOFF64 | elf::R_X86_64_TLSDESC,
-                    _,
-                ) => Pointee::ThreadLocal(name, addend),
-                (_, None) => Pointee::Import(name, addend),
-                (_, Some(symbol)) => {
-                    self.interposable.push(address);
-                    Pointee::Local(symbol.address.wrapping_add_signed(addend))
-                }
-            };
-            if self.section_at(address).is_some_and(|section| section.kind == SectionKind::Code) {
-                return Err(Unreadable::Unsupported("has relocations in its code"));
-            }
-            self.pointers.push((address, pointee));
-        }
-        for section in self.file.elf_section_table().iter() {
-            use object::read::elf::SectionHeader;
-            for address in section.relr(LittleEndian, self.file.data())?.into_iter().flatten() {
-                self.pointers.extend(self.word(address).map(|word| (address, Pointee::Local(word))));
-            }
-        }
-        Ok(())
-    }
-
-    /// A program at a fixed address keeps no list of its pointers, so any word that could be one counts.
-    fn guess_pointers(&mut self) {
-        use SectionKind::{Constant, Got, Initializers, ThreadLocal, Variable};
-        let mut found = Vec::new();
-        for section in
-            self.sections.iter().filter(|it| matches!(it.kind, Constant | Variable | ThreadLocal | Got | Initializers))
-        {
-            let mut at = 0;
-            while let Some(word) = section.bytes.get(at..).and_then(<[u8]>::first_chunk) {
-                let word = u64::from_le_bytes(*word);
-                if self.could_be_address(word) {
-                    found.push((section.range.start + at as u64, Pointee::Local(word)));
-                    at += 7;
-                }
-                at += 1;
-            }
-        }
-        self.pointers.append(&mut found);
-    }
-
     /// Whether the program can be loaded anywhere, so that its code holds no absolute address.
     pub fn is_relocatable(&self) -> bool {
         self.file.kind() != ObjectKind::Executable
@@ -279,53 +188,4 @@ impl<'data> Elf<'data> {
 fn defined<'data>(symbol: ElfSymbol64<'data, '_, LittleEndian>) -> Option<Symbol<'data>> {
     symbol.section_index()?;
     Some(Symbol { name: symbol.name().ok()?, address: symbol.address(), size: symbol.size(), file: "" })
-}
-
-/// The sections, and the size of the thread-local block.
-fn loaded_sections<'data>(file: &ElfFile64<'data, LittleEndian>) -> Result<(Vec<Section<'data>>, u64), Unreadable> {
-    let mut sections: Vec<Section> = Vec::new();
-    let (mut block, mut block_alignment) = (None::<Range<u64>>, 1);
-    for section in file.sections() {
-        let SectionFlags::Elf { sh_type, sh_flags } = section.flags() else { continue };
-        if !sh_flags.contains(elf::SHF_ALLOC) || section.size() == 0 {
-            continue;
-        }
-        let name = section.name()?;
-        let end = section.address().checked_add(section.size()).filter(|&end| end < 1 << 40);
-        let range = section.address()..end.ok_or(Unreadable::Unsupported("has a section out of range"))?;
-        let kind = match sh_type {
-            _ if sh_flags.contains(elf::SHF_TLS) => {
-                block = Some(block.map_or(range.start, |block| block.start)..range.end);
-                block_alignment = section.align().clamp(block_alignment, 1 << 32);
-                if sh_type == elf::SHT_NOBITS {
-                    continue;
-                }
-                SectionKind::ThreadLocal
-            }
-            elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => SectionKind::Initializers,
-            _ if matches!(name, ".ctors" | ".dtors") => SectionKind::Initializers,
-            _ if name.starts_with(".plt") || name == ".iplt" => SectionKind::Plt,
-            _ if sh_flags.contains(elf::SHF_EXECINSTR) => SectionKind::Code,
-            _ if name.starts_with(".got") => SectionKind::Got,
-            _ if [".eh_frame", ".gcc_except_table", ".debug", ".relro_padding", ".sframe"]
-                .iter()
-                .any(|it| name.starts_with(it)) =>
-            {
-                SectionKind::Metadata
-            }
-            elf::SHT_PROGBITS | elf::SHT_NOBITS
-                if sh_flags.contains(elf::SHF_WRITE) && !name.starts_with(".data.rel.ro") =>
-            {
-                SectionKind::Variable
-            }
-            elf::SHT_PROGBITS | elf::SHT_NOBITS => SectionKind::Constant,
-            _ => SectionKind::Metadata,
-        };
-        sections.push(Section { name, range, kind, bytes: section.data()? });
-    }
-    sections.sort_by_key(|section| section.range.start);
-    if sections.windows(2).any(|pair| pair[0].range.end > pair[1].range.start) {
-        return Err(Unreadable::Unsupported("has sections that overlap"));
-    }
-    Ok((sections, block.map_or(0, |block| block.end.saturating_sub(block.start).next_multiple_of(block_alignment))))
 }
