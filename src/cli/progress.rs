@@ -49,7 +49,7 @@ impl Progress {
                 self.bar.inc_length(tests.len() as u64);
                 self.bar.suspend(|| {
                     show_reasons(tests);
-                    output::note(format!("{} more, for files that those changed", output::count(tests.len(), "test")));
+                    output::note(format!("running {} on files that those changed", output::count(tests.len(), "test")));
                 });
             }
             Event::Started(name) => self.update(|running| running.push(name.to_owned())),

@@ -183,6 +183,7 @@ fn read_events(mut bytes: &[u8]) -> (Vec<Access>, bool) {
             process,
             module,
             in_project: in_project != 0,
+            is_inherited: false,
             file,
             text: text[..text_length as usize].to_vec(),
         });

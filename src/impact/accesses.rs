@@ -19,6 +19,8 @@ pub struct Access {
     pub process: u32,
     pub module: u32,
     pub in_project: bool,
+    /// A prerequisite made it. That runs again whenever this test does, so what it writes is no input.
+    pub is_inherited: bool,
     pub file: FileStamp,
     pub text: Vec<u8>,
 }
@@ -31,6 +33,7 @@ impl Access {
             process: 0,
             module: 0,
             in_project: true,
+            is_inherited: false,
             file: FileStamp::default(),
             text: text.as_ref().as_bytes().to_vec(),
         }
@@ -67,8 +70,8 @@ pub struct Files {
     pub made: FxHashSet<PathBuf>,
     /// Those that it makes in a way that fails if they are there, and does not clear first.
     pub made_anew: Vec<PathBuf>,
-    /// Those that it adds to, and so holds something else after each run.
-    pub extended: FxHashSet<PathBuf>,
+    /// Those that it adds to, and so holds something else after each run. Each with what was there at first.
+    pub extended: FxHashMap<PathBuf, FileStamp>,
     /// All that it writes, makes, renames or removes, and whether each was there before.
     pub changed: BTreeMap<PathBuf, bool>,
     /// New names for what was already there.
@@ -115,6 +118,13 @@ impl Files {
 
     pub fn read(accesses: &[Access]) -> Self {
         let mut files = Self::default();
+        files.follow(accesses.iter().filter(|access| access.is_inherited));
+        files = Self { used: BTreeMap::new(), changed: BTreeMap::new(), made_anew: Vec::new(), ..files };
+        files.follow(accesses.iter().filter(|access| !access.is_inherited));
+        files
+    }
+
+    fn follow<'a>(&mut self, accesses: impl Iterator<Item = &'a Access>) {
         let mut sources = FxHashMap::default();
         for access in accesses {
             let (kind, stamp) = (access.kind, access.file);
@@ -127,59 +137,53 @@ impl Files {
             {
                 continue;
             }
-            let name = files.tidy(access.path());
-            let is_own_link = existence(stamp) == LINK && files.aliases.contains_key(&name);
-            let path = if is_own_link { name.clone() } else { files.original(name.clone()) };
-            files.own.extend(is_own_link.then(|| name.clone()));
+            let name = self.tidy(access.path());
+            let is_own_link = existence(stamp) == LINK && self.aliases.contains_key(&name);
+            let path = if is_own_link { name.clone() } else { self.original(name.clone()) };
+            self.own.extend(is_own_link.then(|| name.clone()));
             let is_in_vain = kind == event::MADE && is_there;
             if (event::OVERWRITTEN..=event::ALIAS).contains(&kind) && kind != event::ALIAS_SOURCE && !is_in_vain {
-                files.changed.entry(name.clone()).or_insert(is_there);
+                self.changed.entry(name.clone()).or_insert(is_there);
             }
             match kind {
-                event::READ | event::LOOKED_FOR | event::LISTED | event::READ_LINK => files.note_use(path, kind, stamp),
-                event::EXEC => files.note_use(path, event::LOOKED_FOR, stamp),
+                event::READ | event::LOOKED_FOR | event::LISTED | event::READ_LINK => self.note_use(path, kind, stamp),
+                event::EXEC => self.note_use(path, event::LOOKED_FOR, stamp),
                 event::OVERWRITTEN | event::REMOVED if is_there => {
                     if kind == event::REMOVED {
-                        files.note_use(path, EXISTS, stamp);
+                        self.note_use(path, EXISTS, stamp);
                     }
-                    files.cleared.insert(name.clone());
-                    files.aliases.remove(&name);
-                    files.note_own(name);
+                    self.cleared.insert(name.clone());
+                    self.aliases.remove(&name);
+                    self.note_own(name);
                 }
-                event::REMOVED | event::MADE if is_there == (kind == event::MADE) => {
-                    files.note_use(path, EXISTS, stamp)
-                }
+                event::REMOVED | event::MADE if is_there == (kind == event::MADE) => self.note_use(path, EXISTS, stamp),
                 event::WRITTEN if is_there => {
-                    files.note_use(path.clone(), EXISTS, stamp);
-                    files.extended.insert(path);
+                    self.note_use(path.clone(), EXISTS, stamp);
+                    self.extended.entry(path).or_insert(stamp);
                 }
                 // If this file is left behind, the next run adds to it, and may read what it then holds.
                 event::WRITTEN => {
-                    files.note_use(path.clone(), EXISTS, stamp);
-                    files.note_own(path);
+                    self.note_use(path.clone(), EXISTS, stamp);
+                    self.note_own(path);
                 }
                 event::OVERWRITTEN | event::MADE => {
-                    files
-                        .made_anew
-                        .extend((kind == event::MADE && !files.cleared.contains(&path)).then(|| path.clone()));
-                    files.made.insert(path.clone());
-                    files.note_own(path);
+                    self.made_anew.extend((kind == event::MADE && !self.cleared.contains(&path)).then(|| path.clone()));
+                    self.made.insert(path.clone());
+                    self.note_own(path);
                 }
                 event::ALIAS => {
                     let Some(source) = sources.remove(&access.process) else { continue };
-                    let (found, source) =
-                        (source.file, files.tidy(&name.parent().unwrap_or(&name).join(source.path())));
-                    let source = files.original(source);
+                    let (found, source) = (source.file, self.tidy(&name.parent().unwrap_or(&name).join(source.path())));
+                    let source = self.original(source);
                     if found != FileStamp::default() {
-                        files.note_use(source.clone(), EXISTS, found);
+                        self.note_use(source.clone(), EXISTS, found);
                     }
-                    files.altered.extend(name.parent().map(Path::to_owned));
-                    files.aliases.insert(name, source);
+                    self.altered.extend(name.parent().map(Path::to_owned));
+                    self.aliases.insert(name, source);
                 }
                 _ => {}
             }
         }
-        files
     }
 
     /// Whether what the test found at a path does not depend on anything but the test.

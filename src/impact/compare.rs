@@ -248,6 +248,7 @@ impl<'a> Comparison<'a> {
         match self.old.graph[last.old].kind {
             _ if !self.old.symbol(last.old).is_empty() => {}
             _ if last.difference == Some(Difference::Position) => names.push("a panic's line number".to_owned()),
+            _ if self.old.graph[last.old].holds_root => names.push("text with the checkout's path".to_owned()),
             NodeKind::Startup => return "its libraries, link options or initialisers changed".to_owned(),
             NodeKind::Function | NodeKind::Project(_) => names.push("a function".to_owned()),
             NodeKind::Variable => names.push("a variable".to_owned()),

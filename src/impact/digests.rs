@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::hash::Hash;
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Mutex, RwLock};
@@ -22,7 +23,7 @@ pub fn hash_of(value: impl Hash) -> u128 {
     hasher.digest128()
 }
 
-pub fn stamp_of(metadata: std::io::Result<Metadata>) -> FileStamp {
+pub fn stamp_of(metadata: io::Result<Metadata>) -> FileStamp {
     let time =
         |seconds: i64, nanoseconds: i64| (seconds as u64).wrapping_mul(1_000_000_000).wrapping_add(nanoseconds as u64);
     metadata.map_or_else(
@@ -48,6 +49,18 @@ pub fn existence(stamp: FileStamp) -> u128 {
 /// Checkouts differ in the permissions of the group and of others, so only the owner's count.
 pub fn attributes(stamp: FileStamp) -> u128 {
     u128::from(stamp.mode & (TYPE_BITS | 0o700)) | u128::from(if is_regular(stamp) { stamp.size } else { 0 }) << 64
+}
+
+fn digest_of(source: impl Read) -> Option<u128> {
+    let mut hasher = Xxh3Default::new();
+    io::copy(&mut BufReader::with_capacity(1 << 18, source), &mut hasher).ok()?;
+    Some(hasher.digest128())
+}
+
+/// What [`Digests::content`] was when a file had this stamp, if it has only been added to since.
+pub fn content_before(path: &Path, stamp: FileStamp) -> Option<u128> {
+    let file = File::open(is_regular(stamp).then_some(path)?).ok()?;
+    Some(digest_of(file.take(stamp.size))? ^ attributes(stamp))
 }
 
 /// The hashes of files' content, each found once for each state of the file.
@@ -77,9 +90,7 @@ impl Digests {
             return Some(digest);
         }
         let file = File::open(path).ok()?;
-        let mut hasher = Xxh3Default::new();
-        std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, &file), &mut hasher).ok()?;
-        let digest = (stamp_of(file.metadata()) == stamp).then(|| hasher.digest128())?;
+        let digest = digest_of(&file).filter(|_| stamp_of(file.metadata()) == stamp)?;
         self.known.write().unwrap().insert(key, digest);
         if SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp.changed) + TICK < SystemTime::now() {
             self.settled.lock().unwrap().push((key, digest));
@@ -94,7 +105,7 @@ impl Digests {
             kind @ (ABSENT | FOLDER) => Some(kind),
             _ if is_regular(stamp) => self.of(path, stamp).map(|digest| digest ^ attributes(stamp)).or_else(|| {
                 // A file that may not be read is the same to a test whatever it holds.
-                let is_forbidden = File::open(path).is_err_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied);
+                let is_forbidden = File::open(path).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied);
                 is_forbidden.then(|| attributes(stamp))
             }),
             // A pipe or a device gives something new each time.

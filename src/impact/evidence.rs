@@ -1,6 +1,6 @@
 //! All that a test was seen to depend on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,17 @@ impl ModuleTrace {
 
 impl Evidence {
     pub const BLOB: Kind = Kind { magic: *b"CGEV", version: 1 };
+
+    /// Whether a file that both runs used was otherwise in this one.
+    pub fn contradicts(&self, earlier: &Self) -> bool {
+        if self.inputs == earlier.inputs {
+            return false;
+        }
+        let (same, places): (HashSet<_>, HashSet<_>) =
+            self.inputs.iter().map(|input| (input, input.subject.place())).unzip();
+        let mut files = earlier.inputs.iter().filter(|input| input.subject.place().is_some());
+        files.any(|input| !same.contains(input) && places.contains(&input.subject.place()))
+    }
 
     /// Adds what an earlier run of the same code did.
     pub fn absorb(&mut self, earlier: &Self) {

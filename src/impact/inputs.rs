@@ -35,7 +35,7 @@ pub enum Subject {
     WholeEnvironment,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Input {
     pub subject: Subject,
     /// A hash of what it was, salted for a variable; zero if it was not there. `None` if it could not be told.

@@ -44,6 +44,8 @@ pub struct Node {
     pub symbol: Range<u32>,
     /// For a local object, a hash of its source file's name. Many files have a `static` of one name.
     pub file: u32,
+    /// It spells out the project's root, and so changes when the checkout moves.
+    pub holds_root: bool,
 }
 
 /// Hashes don't shrink as variable-width numbers, and are slow to read as them.

@@ -99,12 +99,12 @@ impl<'data> Builder<'_, 'data> {
 
     /// Adds the next node, and returns where its references start.
     fn add(&mut self, description: &Description<'data>) -> usize {
-        let &Description { kind, hash, position, symbol, file, ref references } = description;
+        let &Description { kind, hash, position, symbol, file, holds_root, ref references } = description;
         let (start, symbol_start) = (self.references.len(), self.index.symbols.len() as u32);
         self.index.symbols.push_str(symbol);
         let symbol = symbol_start..self.index.symbols.len() as u32;
         let file = if file.is_empty() { 0 } else { xxh3_64(file.as_bytes()) as u32 };
-        self.nodes.push((Node { kind, hash, position, symbol, file }, references.len() as u32));
+        self.nodes.push((Node { kind, hash, position, symbol, file, holds_root }, references.len() as u32));
         for thing in references {
             let node = self.node_of(thing);
             self.references.push(node);

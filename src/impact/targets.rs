@@ -48,12 +48,13 @@ pub struct Description<'data> {
     pub position: u64,
     pub symbol: &'data str,
     pub file: &'data str,
+    pub holds_root: bool,
     pub references: Vec<Thing<'data>>,
 }
 
 impl<'data> Description<'data> {
     pub fn new(kind: NodeKind, hash: u64, symbol: &'data str, references: Vec<Thing<'data>>) -> Self {
-        Self { kind, hash, position: 0, symbol, file: "", references }
+        Self { kind, hash, position: 0, symbol, file: "", holds_root: false, references }
     }
 }
 
@@ -236,13 +237,12 @@ impl<'data> Resolver<'_, 'data> {
         }
         // Zeros at the end say no more than the size, and may be in a section with no content.
         let length = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        (object.range.end - object.range.start - length as u64).hash(&mut hasher);
-        // Paths in the project, such as `__FILE__`, are the same in a checkout elsewhere.
-        paths::around_root(self.root, &bytes[..length]).for_each(|part| part.hash(&mut hasher));
+        (object.range.end - object.range.start, &bytes[..length]).hash(&mut hasher);
         self.program.statics.alignment(content.start).hash(&mut hasher);
         let symbol = elf.objects.binary_search_by_key(&(content.start, object.name), |it| (it.address, it.name));
         let file = symbol.map_or("", |index| elf.objects[index].file);
-        Description { position, file, ..Description::new(kind, hasher.finish(), object.name, references) }
+        let holds_root = paths::around_root(self.root, &bytes).nth(1).is_some();
+        Description { position, file, holds_root, ..Description::new(kind, hasher.finish(), object.name, references) }
     }
 
     /// A `Location` is a file name, a line and a column. Unlike any `&str`, its name is followed by a NUL of its own.

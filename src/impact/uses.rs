@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::accesses::{EXISTS, Files};
-use super::digests::{ABSENT, attributes, existence, is_regular, stamp_of};
+use super::digests::{ABSENT, attributes, content_before, existence, is_regular, stamp_of};
 use super::{Access, Environment, Input, Place, Places, Subject, Surroundings};
 use crate::probe::layout::{FileStamp, event};
 
@@ -16,13 +16,16 @@ use crate::probe::layout::{FileStamp, event};
 pub struct Output {
     pub place: Place,
     pub effect: Effect,
+    /// What it left, as the state of [`Subject::Content`].
+    pub state: Option<u128>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Effect {
     MadeOrRemoved,
     Rewritten,
-    AddedTo,
+    /// With the state that it had before.
+    AddedTo(Option<u128>),
 }
 
 /// What a test takes from the world, and what it leaves there.
@@ -61,16 +64,13 @@ impl Uses {
             states.entry(Subject::Existence(places.of(path))).or_insert(Some(ABSENT));
         }
 
-        let output = |(path, &was_there): (&PathBuf, &bool)| {
-            let effect = match path.symlink_metadata().is_ok() {
-                is_there if is_there != was_there => Effect::MadeOrRemoved,
-                false => return None,
-                true if files.extended.contains(path) => Effect::AddedTo,
-                true => Effect::Rewritten,
-            };
-            Some(Output { place: places.of(path), effect })
-        };
-        let outputs = files.changed.iter().filter_map(output).collect();
+        // A file that is opened to read and write shows as read.
+        let opened = files.used.iter().filter(|&((path, kind), &stamp)| {
+            *kind == event::READ && !files.changed.contains_key(path) && stamp_of(fs::metadata(path)) != stamp
+        });
+        let opened = opened.map(|((path, _), &stamp)| (path, existence(stamp) != ABSENT));
+        let changed = files.changed.iter().map(|(path, &was_there)| (path, was_there)).chain(opened);
+        let outputs = changed.filter_map(|(path, was_there)| judge.output(path, was_there)).collect();
         let inputs = states.into_iter().map(|(subject, state)| Input { subject, state }).collect();
         Self { inputs, outputs }
     }
@@ -105,13 +105,24 @@ impl Judge<'_> {
         has_links.then(|| self.as_it_is_now(Subject::Destination(self.places.of(path))))
     }
 
+    fn output(&self, path: &Path, was_there: bool) -> Option<Output> {
+        let effect = match path.symlink_metadata().is_ok() {
+            is_there if is_there != was_there => Effect::MadeOrRemoved,
+            false => return None,
+            true if let Some(&stamp) = self.files.extended.get(path) => Effect::AddedTo(content_before(path, stamp)),
+            true => Effect::Rewritten,
+        };
+        let state = self.surroundings.digests.content(path, stamp_of(fs::metadata(path)));
+        Some(Output { place: self.places.of(path), effect, state })
+    }
+
     fn input(&self, path: &Path, place: Place, kind: u16, stamp: FileStamp) -> (Subject, Option<u128>) {
         let files = self.files;
         let is_program = || {
             self.programs.contains(&path)
                 || is_regular(stamp) && path.canonicalize().is_ok_and(|it| self.programs.contains(&it.as_path()))
         };
-        let content = || self.surroundings.digests.content(path, stamp).filter(|_| !files.extended.contains(path));
+        let content = || self.surroundings.digests.content(path, stamp).filter(|_| !files.extended.contains_key(path));
         match kind {
             event::LISTED => {
                 let (subject, state) = self.as_it_is_now(Subject::Listing(place));

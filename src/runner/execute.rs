@@ -19,6 +19,13 @@ use crate::{Error, Precision, Result};
 /// Tests that end this close together are saved in one transaction, which costs about as much as a fast test.
 const BATCH_TIME: Duration = Duration::from_millis(10);
 
+/// When to start no more tests.
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub options: &'a RunOptions,
+    pub deadline: Option<Instant>,
+}
+
 fn run_task(task: &Task, tests: &[Test], plan: &Plan, worker: &mut Worker) -> io::Result<Vec<Finished>> {
     let surroundings = worker.surroundings;
     let results = worker.run(&task.tests.iter().map(|&index| &tests[index]).collect::<Vec<_>>())?;
@@ -68,7 +75,7 @@ impl Session<'_> {
         &self,
         plan: &Plan,
         order: &[usize],
-        options: &RunOptions,
+        Limits { options, deadline }: Limits,
         saver: &mut Saver,
     ) -> Result<Vec<(usize, TestResult)>> {
         let (tests, listener) = (&self.suite.tests, self.listener);
@@ -85,7 +92,6 @@ impl Session<'_> {
         let cannot_trace = |cause| Error::Usage(format!("tests cannot be run under probes here: {cause}"));
         let tracer = Tracer::start(self.analyses.clone(), self.options.probes, precision, &options.interrupt)
             .map_err(cannot_trace)?;
-        let deadline = self.options.budget.and_then(|budget| Instant::now().checked_add(budget));
 
         let prerequisites = order.iter().flat_map(|&index| &tests[index].after);
         let legacies = prerequisites.map(|name| (name.as_str(), Mutex::default())).collect();

@@ -17,8 +17,12 @@ pub enum Aim<'a> {
     /// All, in the suite's own order.
     Everything,
     Affected,
-    /// Those that running these has affected, and whatever they need, on this machine.
-    AffectedBy(&'a HashSet<usize>),
+    /// Those that a run so far has affected, and whatever they need, on this machine. A test that it has taken is
+    /// taken again only if it ran ahead of a file's writer, and is among those that may be retried.
+    AffectedBy {
+        taken: &'a HashSet<usize>,
+        may_retry: &'a HashSet<usize>,
+    },
 }
 
 /// How soon a selected test should run.
@@ -38,6 +42,8 @@ pub struct Decision {
     pub need: Option<(Urgency, String)>,
     pub trial: Option<Trial>,
     pub was_pending: bool,
+    /// Its last outcome may be wrong, since it did not find a file as an earlier test leaves it.
+    pub ran_too_soon: bool,
     /// What it will record if it runs.
     pub lineage: Lineage,
 }
@@ -126,6 +132,8 @@ impl Session<'_> {
         let asked: Vec<_> = runnable.iter().map(|&index| (&tests[index], histories.get(&tests[index].name))).collect();
         let Assessment { trials, changes } = self.assess(&asked, !takes_all)?;
         runnable.iter().zip(trials).for_each(|(&index, trial)| decisions[index].trial = trial);
+        let files = self.file_links(&decisions, |_| true);
+        self.object_to_stale_reads(&files, &mut decisions);
         self.trace_lineage(&mut decisions, &runnable, &histories);
         for (&index, (test, history)) in runnable.iter().zip(asked) {
             let decision = &mut decisions[index];
@@ -133,16 +141,18 @@ impl Session<'_> {
             decision.need = match aim {
                 Aim::Everything => need.or_else(|| Some((Urgency::Affected, "every test is recorded".to_owned()))),
                 Aim::Affected => need,
-                Aim::AffectedBy(taken) => need.filter(|_| !taken.contains(&index)),
+                Aim::AffectedBy { taken, may_retry } => {
+                    need.filter(|_| !taken.contains(&index) || decision.ran_too_soon && may_retry.contains(&index))
+                }
             };
             decision.was_pending = history.is_some_and(|history| history.is_pending);
         }
-        self.follow_sequence(&self.file_links(&decisions, |_| true).feeds, &mut decisions, &runnable);
+        self.follow_sequence(&files, &mut decisions, &runnable);
 
         let ordering = self.ordering_of(&decisions, |decision| decision.need.is_some());
         let order = self.order(&ordering, &decisions, takes_all)?;
         let (order, shard) = match aim {
-            Aim::AffectedBy(_) => (order, None),
+            Aim::AffectedBy { .. } => (order, None),
             _ => self.own_share(&ordering, order, &decisions, &histories)?,
         };
         let (order, deferred) = self.within_budget(order, &decisions);

@@ -1,10 +1,12 @@
 //! A run from its plan to its report.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::Serialize;
 
+use super::execute::Limits;
 use super::plan::{Aim, Plan};
 use super::save::Saver;
 use super::{Event, Session, Shard};
@@ -94,16 +96,21 @@ impl Session<'_> {
         };
         saver.begin(&plan, &plan, mode != Mode::Record)?;
         (self.listener)(Event::Starting(order.len(), &plan.selection));
-        let mut ran = self.execute(&plan, &order, options, &mut saver)?;
+        let deadline = self.options.budget.and_then(|budget| Instant::now().checked_add(budget));
+        let limits = Limits { options, deadline };
+        let mut ran = self.execute(&plan, &order, limits, &mut saver)?;
         saver.end(&plan)?;
-        if mode == Mode::Affected && saver.has_seen_outputs {
-            self.run_readers(&mut plan, options, &mut ran)?;
+        let found_other_inputs = saver.found_other_inputs;
+        if !ran.is_empty() && (saver.has_seen_outputs || mode == Mode::Affected && plan.selection.unaffected > 0) {
+            self.run_readers(mode, &mut plan, limits, &mut ran)?;
         }
 
         let ended: HashSet<_> = ran.iter().map(|&(index, _)| index).collect();
         let unfinished = plan.order.iter().chain(&plan.deferred).filter(|index| !ended.contains(index));
         let pending = unfinished.map(|&index| tests[index].name.clone()).collect();
-        let unselected = ran.iter().filter(|&&(index, _)| plan.decisions[index].need.is_none());
+        let unselected = ran
+            .iter()
+            .filter(|&&(index, _)| plan.decisions[index].need.is_none() && !found_other_inputs.contains(&index));
         let audit = (mode == Mode::Audit).then(|| Audit::of(unselected.map(|(_, result)| result)));
 
         let is_whole_suite = mode != Mode::Affected || plan.selection.new == plan.selection.total;
@@ -115,24 +122,42 @@ impl Session<'_> {
         Ok(RunReport { selection: plan.selection, results, groups, pending, audit })
     }
 
-    /// Runs the skipped tests whose files the others have just changed, and adds them to the plan.
-    fn run_readers(&self, first: &mut Plan, options: &RunOptions, ran: &mut Vec<(usize, TestResult)>) -> Result<()> {
-        while first.selection.unaffected > 0 && !options.interrupt.is_raised() {
-            let taken = (0..first.decisions.len()).filter(|&index| first.decisions[index].need.is_some()).collect();
-            let next = self.plan(Aim::AffectedBy(&taken))?;
-            if next.order.is_empty() {
+    /// Runs the tests whose files the others have just changed, and adds them to the plan.
+    fn run_readers(
+        &self,
+        mode: Mode,
+        first: &mut Plan,
+        limits: Limits,
+        ran: &mut Vec<(usize, TestResult)>,
+    ) -> Result<()> {
+        let mut may_retry: HashSet<_> = ran.iter().map(|&(index, _)| index).collect();
+        let mut taken = may_retry.clone();
+        while !limits.options.interrupt.is_raised() {
+            taken.extend((0..first.decisions.len()).filter(|&index| first.decisions[index].need.is_some()));
+            let next = self.plan(Aim::AffectedBy { taken: &taken, may_retry: &may_retry })?;
+            if next.selection.selected.is_empty() && next.selection.deferred.is_empty() {
+                break;
+            }
+            first.take_in(&next);
+            let mut saver = Saver::new(self)?;
+            saver.begin(&next, first, mode != Mode::Record)?;
+            // They stay due, and are listed as such.
+            if next.order.is_empty() || limits.options.fail_fast && ran.iter().any(|(_, it)| it.outcome.is_failure()) {
                 break;
             }
             (self.listener)(Event::Added(&next.selection.selected));
-            first.take_in(&next);
-            let mut saver = Saver::new(self)?;
-            saver.begin(&next, first, true)?;
-            // They stay due, and are listed as such.
-            if self.options.budget.is_some() || options.fail_fast && ran.iter().any(|(_, it)| it.outcome.is_failure()) {
-                break;
-            }
-            ran.extend(self.execute(&next, &next.order, options, &mut saver)?);
+            let again = self.execute(&next, &next.order, limits, &mut saver)?;
             saver.end(&next)?;
+            may_retry.retain(|index| next.decisions[*index].need.is_none());
+
+            let places: HashMap<_, _> = ran.iter().map(|&(index, _)| index).zip(0_usize..).collect();
+            for (index, result) in again {
+                match places.get(&index).map(|&place| &mut ran[place].1) {
+                    Some(earlier) if earlier.outcome.is_failure() && !next.decisions[index].ran_too_soon => {}
+                    Some(earlier) => *earlier = result,
+                    None => ran.push((index, result)),
+                }
+            }
         }
         Ok(())
     }

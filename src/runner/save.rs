@@ -37,6 +37,7 @@ pub struct Finished {
     /// Those that the recording names.
     binaries: Vec<Binary>,
     has_outputs: bool,
+    found_other_inputs: bool,
 }
 
 impl Finished {
@@ -58,7 +59,8 @@ impl Finished {
         if decision.trial.as_ref().is_some_and(|trial| trial.evidence.inputs.iter().any(is_leftover)) {
             evidence.inputs.retain(|input| !is_leftover(input));
         }
-        let is_same_world = decision.is_unaffected();
+        let found_other_inputs = decision.trial.as_ref().is_some_and(|trial| evidence.contradicts(&trial.evidence));
+        let is_same_world = decision.is_unaffected() && !found_other_inputs;
         if let Some(trial) = decision.trial.as_ref().filter(|trial| is_same_world || trial.evidence.varies) {
             let mut earlier = trial.evidence.clone();
             earlier.modules.retain(|module| trial.binaries.iter().flatten().any(|binary| binary.image == module.image));
@@ -78,7 +80,7 @@ impl Finished {
         }
         let replaces = decision.trial.as_ref().filter(|_| is_same_world).map(|trial| trial.recording);
         let recording = recording(result.outcome, result.seconds, &evidence, tree.pack(), replaces);
-        Self { index, result, recording, binaries, has_outputs: !evidence.outputs.is_empty() }
+        Self { index, result, recording, binaries, has_outputs: !evidence.outputs.is_empty(), found_other_inputs }
     }
 }
 
@@ -103,11 +105,19 @@ pub struct Saver<'a> {
     held: HashSet<ImageId>,
     /// A test that it saved has changed a file.
     pub has_seen_outputs: bool,
+    /// The tests that it saved, and that found an input otherwise than last time.
+    pub found_other_inputs: HashSet<usize>,
 }
 
 impl<'a> Saver<'a> {
     pub fn new(session: &'a Session) -> Result<Self> {
-        Ok(Self { session, store: session.writable_store()?, held: HashSet::new(), has_seen_outputs: false })
+        Ok(Self {
+            session,
+            store: session.writable_store()?,
+            held: HashSet::new(),
+            has_seen_outputs: false,
+            found_other_inputs: HashSet::new(),
+        })
     }
 
     /// Before any test starts: the suite, and which tests are due, so that a kill leaves them due.
@@ -173,6 +183,7 @@ impl<'a> Saver<'a> {
     pub fn save<'f>(&mut self, tests: impl Iterator<Item = &'f Finished> + Clone) -> Result<()> {
         self.hold(tests.clone().flat_map(|test| &test.binaries))?;
         self.has_seen_outputs |= tests.clone().any(|test| test.has_outputs);
+        self.found_other_inputs.extend(tests.clone().filter(|test| test.found_other_inputs).map(|test| test.index));
         let save_one = |Finished { result, recording, .. }: &Finished| {
             self.store.add_recording(&result.name, recording)?;
             self.store.set_pending(&result.name, false)

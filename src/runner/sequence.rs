@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Session;
 use super::plan::{Decision, Urgency};
+use super::shared_files::FileLinks;
 use crate::impact::ABSENT;
 
 impl Session<'_> {
@@ -30,11 +31,10 @@ impl Session<'_> {
     }
 
     /// A test may fail on the state that an affected test leaves, and each needs its prerequisites' state again.
-    /// `feeds` are the links that files make.
-    pub(super) fn follow_sequence(&self, feeds: &[(usize, usize)], decisions: &mut [Decision], runnable: &[usize]) {
+    pub(super) fn follow_sequence(&self, files: &FileLinks, decisions: &mut [Decision], runnable: &[usize]) {
         let tests = &self.suite.tests;
-        let [sequence, ordering] =
-            &[&self.suite.sequence, &self.suite.ordering].map(|it| it.with_links(tests.len(), feeds));
+        let sequence = &self.suite.sequence.with_links(tests.len(), &files.needs);
+        let ordering = &self.suite.ordering.with_links(tests.len(), &files.feeds);
         if ordering.is_empty() {
             return;
         }

@@ -111,7 +111,7 @@ impl Session<'_> {
             let runs = is_due || *was_pending || tests[test].always_runs || selects(test);
             decisions[test].need = runs.then(|| (Urgency::Affected, String::new()));
         }
-        self.follow_sequence(&self.file_links(&plan.decisions, |_| true).feeds, &mut decisions, &runnable);
+        self.follow_sequence(&self.file_links(&plan.decisions, |_| true), &mut decisions, &runnable);
         let selected = runnable.into_iter().filter(|&test| decisions[test].need.is_some());
         let trials = selected.clone().flat_map(|test| &plan.decisions[test].trial);
         let seconds = trials.fold(0.0, |sum, trial| sum + trial.seconds);

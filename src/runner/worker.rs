@@ -19,7 +19,7 @@ const CASE_FLAGS: [&str; 3] = ["--exact", "--nocapture", "--test-threads=1"];
 #[derive(Default)]
 pub struct Legacy {
     has_failed: bool,
-    /// What it and its own prerequisites did to files. They run again whenever a later test does, so those are no inputs.
+    /// What it and its own prerequisites did to files.
     writes: Vec<Access>,
 }
 
@@ -70,7 +70,12 @@ impl Worker<'_> {
                 let trace = area.read(self.tracer)?;
                 if let Some(mut legacy) = legacy_of(&test.name) {
                     let is_write = |access: &&Access| (event::OVERWRITTEN..=event::ALIAS).contains(&access.kind);
-                    legacy.writes = declared.iter().chain(&trace.accesses).filter(is_write).cloned().collect();
+                    legacy.writes = declared
+                        .iter()
+                        .chain(&trace.accesses)
+                        .filter(is_write)
+                        .map(|access| Access { is_inherited: true, ..access.clone() })
+                        .collect();
                 }
                 match self.tracer.probes {
                     Probes::Dynamic => observe::observe(test, trace, declared, self.precision, self.surroundings),

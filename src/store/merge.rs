@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use rusqlite::params_from_iter;
 use rusqlite::types::Value;
 use serde::{Deserialize, Serialize};
 
 use super::notes::Note;
 use super::recordings::image_ids;
-use super::{ImageId, Selection, Store};
+use super::{History, ImageId, Selection, Store};
 use crate::{Error, Result};
 
 /// The share of a run that a store's last command took.
@@ -82,7 +83,7 @@ impl Store {
         shards.sort_by_key(|(plan, _)| plan.number);
         check(&shards)?;
         let (haul, count) = (Haul::gather(&shards)?, shards.len());
-        let selected: Vec<_> = shards.into_iter().flat_map(|(plan, _)| plan.tests).collect();
+        let selected: IndexSet<_> = shards.into_iter().flat_map(|(plan, _)| plan.tests).collect();
 
         let store = Self::write(folder, on_wait)?;
         store.together(|| store.take(haul))?;
@@ -157,8 +158,16 @@ fn check(shards: &[(ShardPlan, Store)]) -> Result<()> {
 impl Haul {
     /// A test comes from the shard that ran it, and all else from the first.
     fn gather(shards: &[(ShardPlan, Store)]) -> Result<Self> {
-        let owners: HashMap<_, _> =
-            shards.iter().flat_map(|(plan, _)| plan.tests.iter().map(|name| (name, plan.number))).collect();
+        let mut owners = HashMap::new();
+        for (plan, store) in shards {
+            let histories = store.histories()?;
+            let is_due = |history: &History| {
+                history.is_pending || history.recordings.first().is_some_and(|latest| latest.outcome.is_failure())
+            };
+            // Several shards run a test if each changes a file that it reads.
+            let own = plan.tests.iter().filter(|&it| !owners.contains_key(it) || histories.get(it).is_some_and(is_due));
+            owners.extend(own.map(|name| (name, plan.number)).collect::<Vec<_>>());
+        }
         let (mut haul, mut images) = (Self::default(), HashSet::new());
         for (plan, store) in shards {
             let own_rows = |query: &str, column: usize| {

@@ -1,6 +1,5 @@
 //! What the linker happens to put next to something does not select the tests that use it.
 
-use crate::common::Sandbox;
 use crate::project::Project;
 
 #[test]
@@ -46,16 +45,6 @@ fn a_variable_that_the_loader_comes_to_copy() {
     project.exits(0, &["record"]);
     let unused = "const void *unused() { return &typeid(std::runtime_error); } int main";
     project.check_edits("main.cc", "edge", &[("int main", unused, "")]);
-}
-
-#[test]
-fn a_path_in_the_checkout_that_is_compiled_in() {
-    let project =
-        Project::native("cc -DHERE=\\\"$PWD\\\"", "int main() { return access(HERE \"/main.c\", F_OK); }", "t");
-    project.exits(0, &["record"]);
-    let moved = Sandbox::new();
-    assert!(project.program("cp").args(["-r", "."]).arg(moved.path("deeper")).status().unwrap().success());
-    assert_eq!(moved.json(&["-C", "deeper", "select"])["unaffected"], 1);
 }
 
 #[test]

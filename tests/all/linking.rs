@@ -101,3 +101,14 @@ fn a_nameless_table_that_is_indexed_from_before_its_start() {
     project.exits(0, &["record"]);
     project.check_edits("days.c", "edge", &[("28", "29", "t")]);
 }
+
+#[test]
+fn a_path_in_the_checkout_that_is_compiled_in() {
+    let project =
+        Project::native("cc -DHERE=\\\"$PWD\\\"", "int main() { return access(HERE \"/main.c\", F_OK); }", "t");
+    project.exits(0, &["record"]);
+    let moved = crate::common::Sandbox::new();
+    assert!(project.program("cp").args(["-r", "."]).arg(moved.path("deeper")).status().unwrap().success());
+    let reason = moved.json(&["-C", "deeper", "select"])["selected"][0]["reason"].take();
+    assert_eq!(reason, "main → text with the checkout's path changed");
+}
