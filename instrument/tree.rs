@@ -26,8 +26,18 @@ pub fn call(parent: u32, frame: u64) -> u32 {
     if node.load(Relaxed) == 0 {
         node.store(on_path(parent, frame).unwrap_or(id), Relaxed);
     }
-    area::counter(CACHE_START + key as usize % CACHE_ENTRIES * 4).store(offset(id) as u32, Release);
+    cache(key, offset(id) as u32);
     node.load(Relaxed)
+}
+
+/// Puts a link in its key's entry, and moves the one that was there to the next, so that two can share without a fight.
+fn cache(key: u64, link: u32) {
+    let [own, next] = [key, key ^ 1].map(|key| area::counter(CACHE_START + key as usize % CACHE_ENTRIES * 4));
+    let displaced = own.load(Acquire);
+    own.store(link, Release);
+    if displaced != 0 && displaced != link {
+        next.store(displaced, Release);
+    }
 }
 
 fn find_or_add(parent: u32, frame: u64, key: u64) -> Option<u32> {
