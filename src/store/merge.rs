@@ -9,8 +9,8 @@ use rusqlite::types::Value;
 use serde::{Deserialize, Serialize};
 
 use super::notes::Note;
-use super::recordings::image_ids;
-use super::{History, ImageId, Selection, Store};
+use super::recordings::{History, image_ids};
+use super::{ImageId, Selection, Store};
 use crate::{Error, Result};
 
 /// The share of a run that a store's last command took.
