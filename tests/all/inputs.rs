@@ -39,7 +39,7 @@ int main(int n, char **argv) {
     if (IS(located)) slurp(getenv("ELSEWHERE") ?: "none");
     if (IS(tenant)) { sprintf(text, "data/%s.json", getenv("TENANT")); slurp(text); }
     if (IS(binds)) return bind(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&(struct sockaddr_un){AF_UNIX, "socket"}, 20) || unlink("socket");
-    if (IS(outside)) slurp("../shared");
+    if (IS(outside)) slurp("../common");
     if (IS(dates)) stat("data/a", &(struct stat){0});
     if (IS(tidies)) return mkdir("spare", 0700) || rmdir("spare");
     return 0;
@@ -153,12 +153,12 @@ fn a_child_that_cannot_be_traced_makes_its_test_always_run() {
 fn a_file_beside_the_project_is_compared_in_a_copy_of_both() {
     let project = Project::native("cc", SOURCE, "outside reads");
     let shell = |script| assert!(project.program("sh").args(["-c", script]).status().unwrap().success());
-    shell("mkdir -p one/project && mv *.* one/project && echo 1 > one/shared");
+    shell("mkdir -p one/project && mv *.* one/project && echo 1 > one/common");
     project.exits(0, &["-C", "one/project", "record"]);
     let selected = || sorted(&project.json(&["-C", "two/project", "select"])["selected"]);
     shell("cp -r one two");
     assert_eq!(selected(), "");
-    project.write("two/shared", "2");
+    project.write("two/common", "2");
     assert_eq!(selected(), "outside");
 }
 
